@@ -1,0 +1,1 @@
+"""Posterior sampling of Voigt-profile fits to quasar absorbers."""

@@ -1,0 +1,1 @@
+"""The absorber: atomic data, components and ties, the χ² kernel, the best fit and component moves."""

@@ -1,0 +1,1 @@
+"""Stages, pooling at the root, stopping and checkpoints."""

@@ -1,0 +1,1 @@
+"""Spectra, VPFIT files and TOML configs, in and out, to one model type."""

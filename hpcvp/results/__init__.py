@@ -1,0 +1,1 @@
+"""Stored draws, summaries, plots and the report."""

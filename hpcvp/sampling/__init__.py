@@ -1,0 +1,1 @@
+"""Moves, adaptation and diagnostics for any bounded density."""
