@@ -1,0 +1,1 @@
+"""Spectra in any container, to normalised flux on rising vacuum wavelengths."""

@@ -1,0 +1,97 @@
+"""Files as text, and text as numbers."""
+
+import gzip
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+
+from hpcvp.errors import InputError
+from hpcvp.formats.capacity import MAX_MODEL_BYTES
+
+PathLike = str | os.PathLike[str]
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][+-]?[0-9]{1,3})?"  # D is Fortran's exponent
+_NUMBER = re.compile(NUMBER)
+
+
+def read_bytes(path: PathLike, limit: int = MAX_MODEL_BYTES) -> bytes:
+    """The file's content, decompressed where its name ends in .gz."""
+    too_large = InputError(f"{path}: is larger than the limit of {limit // 2**20} MB. Is it the right file?")
+    try:
+        if os.path.getsize(path) > limit:
+            raise too_large
+        with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
+            blocks = []
+            while block := file.read(2**24):
+                blocks.append(block)
+                if len(blocks) * 2**24 > limit:
+                    raise too_large
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read: {reason}.") from None
+    return b"".join(blocks)
+
+
+def decode(content: bytes, path: PathLike) -> str:
+    """Text with plain newlines."""
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: PathLike, limit: int = MAX_MODEL_BYTES) -> str:
+    """UTF-8 text, gzipped or not, with any line endings and with or without a byte-order mark."""
+    return decode(read_bytes(path, limit), path)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        content = text.encode()
+        Path(path).write_bytes(gzip.compress(content, mtime=0) if str(path).lower().endswith(".gz") else content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def write_beside(folder: Path, names: Iterable[str], text: str) -> Path:
+    """Store `text` under the first name that is unused or already holds it, so that nothing is overwritten."""
+    for name in names:
+        path = folder / name
+        if not path.exists():
+            write_text(path, text)
+            return path
+        if path.is_file() and path.read_bytes() == text.encode():
+            return path
+    raise InputError(f"{path}: exists with other content. Remove it, or write to another folder.")
+
+
+def sha256_of(path: PathLike) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def number(text: str) -> float | None:
+    """The finite number that `text` spells, or None."""
+    if not _NUMBER.fullmatch(text):
+        return None
+    value = float(text.lower().replace("d", "e"))
+    return value if abs(value) < float("inf") else None
+
+
+def last_place(text: str) -> float:
+    """The value of one unit in the last written digit of a number."""
+    mantissa, _, exponent = text.lower().replace("d", "e").partition("e")
+    return float(f"1e{int(exponent or 0) - len(mantissa.partition('.')[2])}")
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(word.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
