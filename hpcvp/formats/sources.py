@@ -58,7 +58,7 @@ class Sources:
                 self.record(path.parent / str(spectrum.options["error_file"]))
             if path != self.folder / name:
                 self.notes.append(f"{name}: found as {path}.")
-            self.notes += [f"{path.name}: {note}" for note in spectrum.notes]
+            self.notes.append(f"{path.name}: {' '.join(spectrum.notes)}")
         return self._spectra[key]
 
     def profile(self, name: str, steps_per_pixel: int, where: str) -> TabulatedProfile:
@@ -75,7 +75,7 @@ class Sources:
 
 
 def _read_weights(path: Path) -> tuple[float, ...]:
-    rows = []
+    rows: list[list[float]] = []
     for line, text in enumerate(read_text(path).split("\n"), 1):
         values = [number(field) for field in text.partition("!")[0].partition("#")[0].replace(",", " ").split()]
         if not values or (not rows and all(value is None for value in values)):

@@ -17,37 +17,37 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][+-]?[0-9]{1,3})?"  # D is 
 _NUMBER = re.compile(NUMBER)
 
 
-def read_bytes(path: PathLike, limit: int = MAX_MODEL_BYTES) -> bytes:
-    """The file's content, decompressed where its name ends in .gz."""
-    too_large = InputError(f"{path}: is larger than the limit of {limit // 2**20} MB. Is it the right file?")
+def read_start(path: PathLike, count: int, limit: int = MAX_MODEL_BYTES) -> bytes:
+    """Up to `count` bytes of a file of at most `limit`, decompressed where its name ends in .gz."""
     try:
         if os.path.getsize(path) > limit:
-            raise too_large
+            raise _too_large(path, limit)
         with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
             blocks = []
-            while block := file.read(2**24):
+            while count > 0 and (block := file.read(min(count, 2**24))):
                 blocks.append(block)
-                if len(blocks) * 2**24 > limit:
-                    raise too_large
+                count -= len(block)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {reason}.") from None
     return b"".join(blocks)
 
 
-def decode(content: bytes, path: PathLike) -> str:
-    """Text with plain newlines."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _too_large(path: PathLike, limit: int) -> InputError:
+    return InputError(f"{path}: is larger than the limit of {limit // 2**20} MB. Is it the right file?")
 
 
 def read_text(path: PathLike, limit: int = MAX_MODEL_BYTES) -> str:
     """UTF-8 text, gzipped or not, with any line endings and with or without a byte-order mark."""
-    return decode(read_bytes(path, limit), path)
+    content = read_start(path, limit + 1, limit)
+    if len(content) > limit:
+        raise _too_large(path, limit)
+    try:
+        text = content.decode(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -105,8 +105,8 @@ class ComponentBuilder:
             sources = [row for row in sources if self.z.owner(row) is self.z.owner(first)]
         if len(sources) != 1 or len(blocks[sources[0]]) != len(copies):
             raise InputError(
-                f"{first.where}: after '%' come rows of the same ion with an upper-case label such as X, as many in all "
-                "as in the one block with x. vp_setup.dat must make that label special, as 'lastchtied v' does."
+                f"{first.where}: after '%' come rows of the same ion with an upper-case label such as X, as many "
+                "in all as in the one block with x. vp_setup.dat must make that label special, as 'lastchtied v' does."
             )
         return copies, blocks[sources[0]]
 

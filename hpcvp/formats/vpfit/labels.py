@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.model import Kind, Parameter
+from hpcvp.absorber.priors import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.parameters import Names, start_inside
 from hpcvp.formats.vpfit.rows import ComponentRow, Entry
@@ -30,7 +31,7 @@ class Column:
         return entry
 
     def leaders(self, row: ComponentRow) -> list[ComponentRow]:
-        """The rows that carry this row's label in lower case: those of its own fit, or else of the fits stacked on it."""
+        """The rows that carry this row's label in lower case: in its own fit, or else in the other stacked fits."""
         everywhere = self._leaders.get(self.entry(row).label.lower(), [])
         own = [leader for leader in everywhere if leader.fit == row.fit]
         if everywhere and not own and self.name == "z":
@@ -57,9 +58,8 @@ class Column:
 class Parameters:
     """Makes one parameter for each entry that owns one."""
 
-    def __init__(self, setup: Setup) -> None:
-        self.setup = setup
-        self.limits = setup.limits()
+    def __init__(self, setup: Setup, limits: Limits) -> None:
+        self.setup, self.limits = setup, limits
         self.by_name: dict[str, Parameter] = {}
         self._names = Names()
         self._made: dict[tuple[int, str], str] = {}

@@ -2,11 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from hpcvp.absorber.atomic import C_KMS, AtomicData
 from hpcvp.absorber.model import Model
+from hpcvp.absorber.priors import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data, require_ion
 from hpcvp.formats.sources import Sources
@@ -27,6 +29,7 @@ def read_vpfit(
     setup: PathLike | None,
     need_spectra: bool,
     spectrum_options: dict[str, object] | None = None,
+    change_limits: Callable[[Limits], Limits] = lambda limits: limits,
 ) -> tuple[Model, list[str]]:
     """The model, and where in the file each of its regions is written."""
     text = read_text(path)
@@ -44,7 +47,7 @@ def read_vpfit(
         sources.notes.append("No vp_setup.dat was found, so VPFIT's defaults are used.")
     _check_rows(rows.components, atomic, settings, sources.notes)
 
-    parameters = Parameters(settings)
+    parameters = Parameters(settings, change_limits(settings.limits()))
     components = ComponentBuilder(rows.components, atomic, parameters).build()
     if not components:
         raise InputError(f"{path}: has no absorbing components.")

@@ -9,8 +9,9 @@ from hpcvp.absorber.atomic import LYMAN_ALPHA_A
 from hpcvp.absorber.model import Kind, Region
 from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
 from hpcvp.errors import InputError
+from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES
 from hpcvp.formats.sources import Sources
-from hpcvp.formats.text import number, read_text
+from hpcvp.formats.text import number, read_start
 from hpcvp.formats.vpfit.atom import CONTINUUM, SHIFT, SPECIALS, ZERO
 from hpcvp.formats.vpfit.labels import Column, Parameters
 from hpcvp.formats.vpfit.rows import ComponentRow, RegionRow
@@ -42,9 +43,9 @@ def _instrument(row: RegionRow, spectrum: Path | None, setup: Setup, sources: So
                 "Set nsubmin and nsubmax to that number in vp_setup.dat."
             )
         return sources.profile(text, setup.subpixels[0], row.where)
-    if not keyword and spectrum and ".fit" not in spectrum.name.lower():
-        stated = re.match(r"\s*RESVEL\s+(\S+)", read_text(spectrum), re.IGNORECASE)
-        keyword, text = ("vfwhm", stated[1]) if stated else ("", "")
+    if not keyword and spectrum:
+        stated = re.search(rb"(?i)^\W*RESVEL\s+([0-9.]+)", read_start(spectrum, 200, MAX_SPECTRUM_BYTES))
+        keyword, text = ("vfwhm", stated[1].decode()) if stated else ("", "")
     width = number(text)
     if keyword not in ("vsig", "vfwhm") or width is None or not 0 < width < 1e4:
         raise InputError(

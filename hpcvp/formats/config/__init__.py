@@ -1,0 +1,1 @@
+"""The TOML config, in and out."""

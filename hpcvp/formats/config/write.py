@@ -1,0 +1,185 @@
+"""Any model as a config that reads back the same."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from itertools import groupby, pairwise
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from hpcvp.absorber.atomic import is_molecule
+from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region
+from hpcvp.absorber.priors import FOREST_IONS
+from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
+from hpcvp.formats.builtin import builtin_atomic_data
+from hpcvp.formats.companions import is_on_disk, relative, store_atomic, store_spectrum
+from hpcvp.formats.parameters import Names
+from hpcvp.formats.text import PathLike, write_text
+
+Keys = dict[str, Any]
+
+
+def write_toml(model: Model, path: PathLike) -> None:
+    """Atomic data other than the built-in table, and spectra that are in no file, are stored beside it."""
+    path = Path(path)
+    sections = [_table("", _top(model, path))]
+    if model.simulation:
+        sections.append(_table("[simulation]", asdict(model.simulation)))
+    if model.sampler:
+        sections.append(_table("[sampler]", model.sampler))
+    spectra, regions = _spectra_and_regions(model, path)
+    sections += [_table("[[spectrum]]", keys) for keys in spectra]
+    sections += [_table("[[region]]", keys) for keys in regions]
+    sections += [_table("[[component]]", keys) for keys in _clouds(model)]
+    used = _names_in_use(model)
+    parameters = {name: _parameter(parameter) for name, parameter in model.parameters.items() if name in used}
+    sections.append(_table("[parameters]", parameters))
+    write_text(path, "\n".join(sections))
+
+
+def _top(model: Model, path: Path) -> Keys:
+    keys: Keys = {"name": model.name, "redshift": model.redshift}
+    builtin = builtin_atomic_data()
+    if (model.atomic.lines, model.atomic.masses_u) != (builtin.lines, builtin.masses_u):
+        keys["atom"] = store_atomic(model.atomic, path.parent, Path(model.atomic.path or "atom.dat").name).name
+    for key in ("line_rule", "everywhere_nf", "lyman_limit_log_n", "error_scale"):
+        if getattr(model, key) != getattr(Model, key):
+            keys[key] = getattr(model, key)
+    spans = sorted((r.spectrum_name, id(r.spectrum), r.lo_a, r.hi_a) for r in model.regions)
+    if any(a[:2] == b[:2] and b[2] < a[3] for a, b in pairwise(spans)):
+        keys["allow_overlap"] = True
+    return keys
+
+
+def _spectra_and_regions(model: Model, path: Path) -> tuple[list[Keys], list[Keys]]:
+    names = Names()
+    spectra: dict[tuple[str, int], tuple[Keys, Instrument]] = {}
+    regions = []
+    for region in model.regions:
+        key = (region.spectrum_name, id(region.spectrum))
+        if key not in spectra:
+            keys = {"name": names.claim(region.spectrum_name), **_file(region, model, path)}
+            spectra[key] = keys | _instrument(region.instrument), region.instrument
+        spectrum, instrument = spectra[key]
+        regions.append(
+            {
+                "name": region.name or None,
+                "spectrum": spectrum["name"],
+                "wavelength_a": [region.lo_a, region.hi_a],
+                **(_instrument(region.instrument) if region.instrument != instrument else {}),
+                "masks_a": region.masks_a or None,
+                "continuum": region.continuum,
+                "slope": region.slope,
+                "pivot_a": region.pivot_a,
+                "zero": region.zero,
+                "shift_kms": region.shift,
+            }
+        )
+    if len(spectra) == 1:
+        regions = [keys | {"spectrum": None} for keys in regions]
+    return [
+        keys | {"name": None} if keys["name"] == keys.get("file") else keys for keys, _ in spectra.values()
+    ], regions
+
+
+def _file(region: Region, model: Model, path: Path) -> Keys:
+    spectrum = region.spectrum
+    if spectrum is None:
+        return {"file": None if model.simulation else region.spectrum_name or None}
+    options = dict(spectrum.options)
+    if spectrum.path and is_on_disk(spectrum, options):
+        if "error_file" in options:
+            options["error_file"] = relative(str(options["error_file"]), path.parent)
+        return {"file": relative(spectrum.path, path.parent), **options}
+    # The arrays are the model's own, so the checks on levels that a strange file gets do not apply.
+    stored = store_spectrum(spectrum, region.spectrum_name, path)
+    return {"file": stored.name, "normalised": True, "error_kind": "sigma"}
+
+
+def _instrument(instrument: Instrument) -> Keys:
+    if not isinstance(instrument, GaussianProfile):
+        return {"profile_steps_per_pixel": instrument.steps_per_pixel, "profile_weights": instrument.weights}
+    fwhm_kms = round(instrument.sigma_kms * FWHM_PER_SIGMA, 6)
+    exact = fwhm_kms / FWHM_PER_SIGMA == instrument.sigma_kms
+    return {"fwhm_kms": fwhm_kms} if exact else {"sigma_kms": instrument.sigma_kms}
+
+
+def _clouds(model: Model) -> list[Keys]:
+    """Neighbouring components that differ only in their ion share a table."""
+    clouds: list[Keys] = []
+    for _, run in groupby(model.components, lambda c: (c.z, c.b, c.broadening, c.region, c.b_floor_kms, c.constant)):
+        start = len(clouds)
+        for component in run:
+            if len(clouds) == start or component.ion in clouds[-1]["log_n"]:
+                clouds.append(_cloud(component))
+            clouds[-1]["log_n"][component.ion] = _density(component)
+            kind = Kind.DMU if is_molecule(component.ion) else Kind.DALPHA
+            if component.constant != (None if component.ion in FOREST_IONS else kind.value):
+                clouds[-1][kind.value] = component.constant or False
+    return clouds
+
+
+def _cloud(component: Component) -> Keys:
+    return {
+        "z": component.z,
+        "b_kms": component.b,
+        "log_n": {},
+        **_broadening(component.broadening),
+        "b_floor_kms": component.b_floor_kms or None,
+        "region": None if component.region is None else component.region + 1,
+    }
+
+
+def _broadening(tie: Broadening | None) -> Keys:
+    if tie is None:
+        return {}
+    known = tie.thermal_fraction if tie.given == "thermal_fraction" else tie.value
+    return {tie.given: known, "reference_mass_u": tie.reference_mass_u}
+
+
+def _density(component: Component) -> str | Keys:
+    if not component.minus and not component.scaled_by:
+        return component.log_n
+    return {"name": component.log_n, "minus": component.minus or None, "scaled_by": component.scaled_by}
+
+
+def _parameter(parameter: Parameter) -> Keys:
+    limits = [parameter.lower, parameter.upper]
+    return {
+        "value": parameter.value,
+        "fixed": None if parameter.free else True,
+        "limits": limits if -1e300 < limits[0] < limits[1] < 1e300 else None,
+        "gaussian": parameter.gaussian,
+    }
+
+
+def _names_in_use(model: Model) -> set[str | None]:
+    names = {name for region in model.regions for name in (region.continuum, region.slope, region.zero, region.shift)}
+    for c in model.components:
+        fraction = c.broadening.thermal_fraction if c.broadening else None
+        names |= {c.log_n, c.z, c.b, c.constant, fraction, *c.minus, *(c.scaled_by or ())}
+    return names
+
+
+def _table(header: str, keys: Mapping[str, Any]) -> str:
+    """One line a key, which tomli-w does not offer for inline tables and short lists."""
+    return "".join(f"{line}\n" for line in (header, *_pairs(keys)) if line)
+
+
+def _pairs(keys: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key if re.fullmatch('[A-Za-z0-9_]+', key) else _inline(key)} = {_inline(value)}"
+        for key, value in keys.items()
+        if value is not None
+    ]
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    plain = value.item() if hasattr(value, "item") else value  # NumPy's scalars
+    return tomli_w.dumps({"x": plain}).removeprefix("x = ").rstrip("\n")

@@ -1,0 +1,119 @@
+"""Text tables as people and spreadsheets save them, with every cell kept as text beside its line number."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from hpcvp.errors import InputError
+from hpcvp.formats.layout import Layout, find_layout, holds_data, split
+from hpcvp.formats.text import PathLike, number, read_text, suggestion
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # from 1
+    cells: tuple[str, ...]  # one for each column; missing ones at the end are empty
+
+
+@dataclass(frozen=True)
+class Table:
+    path: str
+    columns: tuple[str, ...]  # as `column_name` gives them; empty where the table has no header
+    rows: tuple[Row, ...]
+    units: Mapping[str, str] = field(default_factory=dict)  # by column, from brackets in its heading or from ECSV
+    preamble: tuple[str, ...] = ()  # titles and comments above the header
+    delimiter: str | None = None  # None: blanks
+
+    def find(self, *names: str) -> str | None:
+        """The first of `names` that is a column."""
+        found = next((name for name in names if name in self.columns), None)
+        if found and self.columns.count(found) > 1:
+            raise InputError(f"{self.path}: has two columns named {found!r}. Rename one.")
+        return found
+
+    def require(self, *names: str) -> str:
+        found = self.find(*names)
+        if found is None:
+            have = f"Its columns are: {', '.join(self.columns)}." if self.columns else "It has no header line."
+            raise InputError(f"{self.path}: needs a column {names[0]!r}. {have}{suggestion(names[0], self.columns)}")
+        return found
+
+    def text(self, row: Row, column: str | int) -> str:
+        """A cell, by the column's name or its index from 0."""
+        return row.cells[column if isinstance(column, int) else self.columns.index(column)]
+
+    def number(self, row: Row, column: str | int) -> float:
+        """A cell as a finite number. A decimal comma is read where it cannot be a thousands separator."""
+        written = self.text(row, column)
+        cell = written.replace("−", "-")
+        where = f"{self.path}, line {row.line}, column {column + 1 if isinstance(column, int) else repr(column)}"
+        if "," in cell and number(cell.replace(",", ".")) is not None:
+            if _GROUPED.fullmatch(cell) and not self._has_decimal_commas:
+                raise InputError(f"{where}: {written!r} could be thousands or a decimal. Write a decimal point.")
+            cell = cell.replace(",", ".")
+        value = number(cell)
+        if value is None:
+            raise InputError(
+                f"{where}: expected a finite number, found {repr(written[:40]) if written else 'nothing'}."
+            )
+        return value
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        cells = (cell for row in self.rows for cell in row.cells if "," in cell)
+        return any(number(cell.replace(",", ".")) is not None and not _GROUPED.fullmatch(cell) for cell in cells)
+
+
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_UNIT = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
+
+
+def column_name(heading: str) -> str:
+    """`Error PPM` and `error-ppm` give `error_ppm`; `Time (d)` gives `time`."""
+    return re.sub(r"[\s_-]+", "_", _UNIT.sub("", heading).strip().lower())
+
+
+def read_table(path: PathLike, expect: Collection[str] = ()) -> Table:
+    """Read CSV, TSV, ECSV, or columns between semicolons or blanks, gzipped or not.
+
+    `expect` lists column names, in lower case, that tell the header from a title line. The header may be a comment.
+    """
+    lines = read_text(path).split("\n")
+    layout = find_layout(lines, lambda heading: column_name(heading) in expect)
+    if layout is None:
+        raise InputError(f"{path}: holds no rows.")
+    return table_of(lines, layout, path)
+
+
+def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
+    rows = []
+    for count, line in enumerate(lines[layout.first :], layout.first + 1):
+        if not holds_data(line):
+            continue
+        cells = split(re.split(r"\s[#!]", line)[0] if layout.delimiter is None else line, layout.delimiter)
+        if tuple(cells) == layout.header:
+            continue  # tables joined end to end repeat their header
+        # Between blanks a missing cell cannot be placed, and would shift the others.
+        if any(cells[layout.width :]) or (layout.delimiter is None and len(cells) < layout.width):
+            raise InputError(
+                f"{path}, line {count}: has {len(cells)} cells, where the table has {layout.width} columns."
+            )
+        rows.append(Row(count, tuple(cells[: layout.width]) + ("",) * (layout.width - len(cells))))
+    columns = tuple(map(column_name, layout.header))
+    return Table(str(path), columns, tuple(rows), units_of(layout, path), layout.preamble, layout.delimiter)
+
+
+def units_of(layout: Layout, path: PathLike) -> dict[str, str]:
+    units = {column_name(text): match[1].strip() for text in layout.header if (match := _UNIT.search(text))}
+    if any(line.startswith("# %ECSV") for line in layout.preamble):
+        import yaml
+
+        start = next(index for index, line in enumerate(layout.preamble) if line.startswith("# %ECSV"))
+        text = "\n".join(line[2:] for line in layout.preamble[start + 1 :] if line.startswith("# "))
+        try:
+            described = yaml.load(text, yaml.BaseLoader)["datatype"]  # this loader builds only strings
+            units |= {column_name(column["name"]): column["unit"] for column in described if "unit" in column}
+        except (yaml.YAMLError, KeyError, TypeError):
+            raise InputError(f"{path}: its ECSV header is damaged, so the columns' units are unknown.") from None
+    return units

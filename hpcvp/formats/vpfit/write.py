@@ -1,0 +1,110 @@
+"""A model as a fort.13, with the set-up and atomic data that it needs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hpcvp.absorber.model import Kind, Model, Region
+from hpcvp.absorber.priors import FOREST_IONS, Limits
+from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile
+from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
+from hpcvp.formats.text import PathLike, write_beside, write_text
+from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressible
+
+
+def write_fort13(model: Model, path: PathLike) -> list[str]:
+    """Returns a sentence for each thing that the format cannot hold, such as priors.
+
+    vp_setup.dat and atom.dat go beside it, under numbered names where those exist with other content.
+    """
+    path = Path(path)
+    rows = [row.text() for row in RowWriter(model).rows()]
+    setup = write_beside(path.parent, names_like("vp_setup.dat"), _setup_text(model))
+    atom = store_atomic(model.atomic, path.parent, "atom.dat")
+    files: dict[object, str] = {}
+    regions = []
+    for region in model.regions:
+        key = (region.spectrum_name, id(region.spectrum), region.masks_a)
+        if key not in files:
+            files[key] = _spectrum_file(region, path)
+        extent = f"{float(region.lo_a)!r} {float(region.hi_a)!r} {_resolution(region, path)}"
+        regions.append(f"{_quoted(files[key])} 1 {extent}" + f" ! {' '.join(region.name.split())}" * bool(region.name))
+    lost = _what_is_lost(model)
+    head = [f"! hpcvp atom: {atom.name}", f"! hpcvp setup: {setup.name}", *(f"! {sentence}" for sentence in lost)]
+    write_text(path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
+    return lost
+
+
+def _quoted(name: str) -> str:
+    if set(name) & set('!"\n'):
+        raise inexpressible(f"the path {name!r} holds a '!' or a quote")
+    return f'"{name}"' if set(name) & set(" \t,;&'#=%") else name
+
+
+def _spectrum_file(region: Region, path: Path) -> str:
+    spectrum = region.spectrum
+    if spectrum is None:
+        if region.masks_a:
+            raise inexpressible("it has masks, and no spectrum to mark them in")
+        return region.spectrum_name or "spectrum.txt"
+    if region.masks_a:
+        # VPFIT has no masks, but leaves out pixels with a negative error.
+        near = spectrum.pixels_between(region.lo_a * 0.99, region.hi_a * 1.01)
+        wavelength_a, flux, error = spectrum.wavelength_a[near], spectrum.flux[near], spectrum.error[near]
+        masked = np.any([(lo <= wavelength_a) & (wavelength_a <= hi) for lo, hi in region.masks_a], axis=0)
+        spectrum = replace(spectrum, wavelength_a=wavelength_a, flux=flux, error=np.where(masked, -1.0, error))
+    elif spectrum.path and is_on_disk(spectrum, {}, vacuum_unless_stated=True):
+        return relative(spectrum.path, path.parent)
+    return store_spectrum(spectrum, region.spectrum_name, path).name
+
+
+def _resolution(region: Region, path: Path) -> str:
+    if isinstance(region.instrument, GaussianProfile):
+        return f"vsig={float(region.instrument.sigma_kms)!r}"
+    weights = "".join(f"{float(weight)!r}\n" for weight in region.instrument.weights)
+    return f"pfinst={write_beside(path.parent, names_like('profile.dat'), weights).name}"
+
+
+def _setup_text(model: Model) -> str:
+    """Its limits are the widest that the model has, so that every value lies inside them."""
+    defaults = Limits()
+
+    def b_limits(forest: bool) -> tuple[float, float]:
+        ours = [c for c in model.components if (c.ion in FOREST_IONS) == forest and model.parameters[c.b].free]
+        lower = [min(model.parameters[c.b].lower, model.b_kms(c)) for c in ours]
+        upper = [max(model.parameters[c.b].upper, model.b_kms(c)) for c in ours]
+        return float(min(lower, default=defaults.b_min_kms)), float(max(upper, default=defaults.forest_b_max_kms))
+
+    (b_min, b_max), (forest_min, forest_max) = b_limits(False), b_limits(True)
+    log_n_min = min((p.lower for p in model.free if p.kind == Kind.LOG_N), default=defaults.log_n[0])
+    steps = {r.instrument.steps_per_pixel for r in model.regions if isinstance(r.instrument, TabulatedProfile)}
+    if len(steps) > 1:
+        raise inexpressible("its tabulated profiles differ in their steps per pixel")
+    subpixels = next(iter(steps), 9)
+    keywords = {
+        "lastchtied": LAST_ORDINARY,
+        "novars": 4,
+        "daoaunit": "1e-6",
+        "bvalmin": f"{b_min!r} {forest_min!r}",
+        "bvalmax": f"{b_max!r} {forest_max!r}",
+        "cvalmin": float(log_n_min),
+        "nsubmin": subpixels,
+        "nsubmax": subpixels,
+        # With no threshold every line counts in every region, as under the rule "all".
+        "fcollallzn": float(model.everywhere_nf) if model.line_rule == "vpfit" else 1e-30,
+        "llscollim": float(model.lyman_limit_log_n),
+        "sigscalemult": float(model.error_scale),
+    }
+    return "".join(f"{keyword} {value}\n" for keyword, value in keywords.items())
+
+
+def _what_is_lost(model: Model) -> list[str]:
+    lost = ["A fort.13 holds no priors: limits are set afresh from its values and from the set-up file."]
+    if gaussian := [parameter.name for parameter in model.free if parameter.gaussian]:
+        lost.append(f"The Gaussian priors on {', '.join(gaussian)} are left out.")
+    if model.sampler:
+        lost.append("The sampler settings are left out.")
+    if model.simulation:
+        lost.append("The spectra are simulated.")
+    return lost
