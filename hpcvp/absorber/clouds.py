@@ -1,0 +1,67 @@
+"""Clouds: the components that share one redshift and one width, which jumps move as a whole."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hpcvp.absorber.model import Model
+from hpcvp.arrays import Floats, Ints
+
+SMALLEST_GAP_KMS = 12.0
+LARGEST_CLUMP = 4  # clouds; a clump of more is cut again, if it has a gap
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Indices of free coordinates that no other component uses."""
+
+    z: int
+    b: int
+    columns: dict[str, int]  # by ion
+    rows: tuple[int, ...]
+    kind: tuple  # clouds of one kind can trade values and leave the likelihood as it was
+
+    @property
+    def coordinates(self) -> list[int]:
+        return [self.z, self.b, *(self.columns[ion] for ion in sorted(self.columns))]
+
+
+def find_clouds(model: Model) -> list[Cloud]:
+    index = {parameter.name: i for i, parameter in enumerate(model.free)}
+    uses = Counter(name for c in model.components for name in (c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ())))
+    groups = defaultdict(list)
+    for row, component in enumerate(model.components):
+        groups[component.z, component.b].append(row)
+    clouds = []
+    for (z, b), rows in groups.items():
+        members = sorted((model.components[row] for row in rows), key=lambda c: c.ion)
+        own = uses[z] == uses[b] == len({c.ion for c in members}) == len(rows)
+        plain = all(uses[c.log_n] == 1 and not c.minus and not c.scaled_by for c in members)
+        if own and plain and all(name in index for name in (z, b, *(c.log_n for c in members))):
+            kind = tuple((c.ion, c.broadening, c.constant, c.region, c.b_floor_kms) for c in members)
+            clouds.append(Cloud(index[z], index[b], {c.ion: index[c.log_n] for c in members}, tuple(rows), kind))
+    return clouds
+
+
+def neighbours(clouds: list[Cloud], lower: Floats, upper: Floats) -> Ints:
+    """Pairs (pair, 2) that share an ion and whose priors let them meet."""
+    z = [cloud.z for cloud in clouds]
+    meet = np.triu((lower[z][:, None] < upper[z]) & (upper[z][:, None] > lower[z]), 1)
+    pairs = [(j, k) for j, k in zip(*np.nonzero(meet), strict=True) if clouds[j].columns.keys() & clouds[k].columns.keys()]
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+
+def clumps(clouds: list[Cloud], x: Floats) -> list[list[Cloud]]:
+    """Runs of clouds that hardly overlap the rest, made by cutting at the widest gap again and again."""
+    done, waiting = [], [sorted(clouds, key=lambda cloud: x[cloud.z])] if clouds else []
+    while waiting:
+        clump = waiting.pop()
+        gaps = [x[b.z] - x[a.z] for a, b in pairwise(clump)]
+        if gaps and max(gaps) > SMALLEST_GAP_KMS * (1 if len(clump) > LARGEST_CLUMP else 2):
+            cut = int(np.argmax(gaps)) + 1
+            waiting += [clump[cut:], clump[:cut]]
+        else:
+            done.append(clump)
+    return done

@@ -1,0 +1,77 @@
+"""The best fit: bounded Levenberg-Marquardt on the normal equations, and the Hessian's covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.arrays import Flags, Floats
+
+MAX_ITERATIONS = 500
+SETTLED = 2e-3  # in χ², over five iterations; single precision resolves little less
+
+
+@dataclass(frozen=True)
+class BestFit:
+    x: Floats
+    chi2: float
+    information: Floats  # JᵀJ
+    covariance: Floats  # of the coordinates; the prior's width stands in where the data say nothing
+    at_limit: Flags
+    settled: bool
+
+
+def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floats]:
+    """What Gaussian priors add to χ², to its gradient and to the diagonal of JᵀJ."""
+    density = likelihood.density
+    value = np.where(density.logarithmic, np.exp(np.where(density.logarithmic, x, 0.0)), x)
+    gain, offset = np.where(density.logarithmic, value, 1.0), value - density.mean
+    return float(density.precision @ offset**2), 2 * density.precision * offset * gain, density.precision * gain**2
+
+
+def _bounded_step(matrix: Floats, slopes: Floats, room_below: Floats, room_above: Floats) -> Floats:
+    """Minimise slopes·s + sᵀ·matrix·s/2, pinning the coordinates that would leave their limits."""
+    step = np.zeros(len(slopes))
+    free = ~(((room_below >= 0) & (slopes > 0)) | ((room_above <= 0) & (slopes < 0)))
+    for _ in range(4):
+        step[free] = 0.0
+        step[free] = np.linalg.solve(matrix[np.ix_(free, free)], -(slopes + matrix @ step)[free])
+        outside = (step < room_below) | (step > room_above)
+        step, free = np.clip(step, room_below, room_above), free & ~outside
+        if not outside.any():
+            break
+    return step
+
+
+def best_fit(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS) -> BestFit:
+    """The minimum nearest `start`, of χ² plus any Gaussian priors."""
+    lower, upper = likelihood.density.lower, likelihood.density.upper
+    x, gradient = np.clip(start, lower, upper), np.zeros(len(start))
+    # Damping in natural units, not in the Hessian's, which would fling a faded component across its prior.
+    kinds = np.array([parameter.kind for parameter in likelihood.model.free])
+    natural = np.where(np.isin(kinds, ["log_n", "b_kms"]), 0.5, np.minimum((upper - lower) / 10, np.where(kinds == "z", 3, np.inf)))
+    damping, settled = 10.0, False
+    history = [likelihood.chi2(x) + _prior_terms(likelihood, x)[0]]
+    for _ in range(iterations):
+        likelihood.chi2(x, gradient)
+        _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
+        matrix = likelihood.information(x) + np.diag(prior_curvature)
+        while damping < 1e12:
+            step = _bounded_step(matrix + np.diag(damping / natural**2), (gradient + prior_slopes) / 2, lower - x, upper - x)
+            trial = np.clip(x + step, lower, upper)
+            cost = likelihood.chi2(trial) + _prior_terms(likelihood, trial)[0]
+            if cost < history[-1]:
+                x, damping = trial, max(damping / 4, 1e-4)
+                history.append(cost)
+                break
+            damping *= 3
+        settled = damping >= 1e12 or (len(history) > 5 and history[-6] - history[-1] < SETTLED)
+        if settled:
+            break
+    information = likelihood.information(x)
+    # A thousandth of the prior's information: enough to invert a singular Hessian, too little to shrink an error.
+    matrix = information + np.diag(_prior_terms(likelihood, x)[2] + 1e-3 / (upper - lower) ** 2)
+    scale = np.diag(matrix) ** -0.5
+    values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
+    covariance = (vectors / np.maximum(values, 1e-14)) @ vectors.T * np.outer(scale, scale)
+    return BestFit(x, likelihood.chi2(x), information, covariance, (x <= lower) | (x >= upper), settled)

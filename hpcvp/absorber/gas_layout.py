@@ -1,0 +1,94 @@
+"""Lay a model's components and lines out as the records that the compiled code reads."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from hpcvp.absorber import isotopes
+from hpcvp.absorber.atomic import C_KMS, Transition
+from hpcvp.absorber.coordinates import Coordinates
+from hpcvp.absorber.gas import LINKED_QUANTITIES, LN10
+from hpcvp.absorber.model import Model
+from hpcvp.absorber.records import LINE, LINK, LN_N, NODE, REGION, ROW, RULE, Gas
+from hpcvp.absorber.selection import DAMPING_KMS, TAU_PER_NF_LAMBDA, Placed
+from hpcvp.arrays import Records
+
+SMALLEST_B_KMS = 0.01
+
+
+def records(dtype: np.dtype, entries: Iterable[Mapping[str, float]]) -> Records:
+    """Fields that an entry lacks are zero."""
+    return np.array([tuple(entry.get(name, 0) for name in dtype.names or ()) for entry in entries], dtype=dtype)
+
+
+def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Records]:
+    rows, links = [], []
+    for r, component in enumerate(model.components):
+        times, over = component.scaled_by or (None, None)
+        fraction = component.broadening.thermal_fraction if component.broadening else None
+        names = {"b": component.b, "fraction": fraction, "log_n": component.log_n, "times": times, "over": over}
+        names |= {"z": component.z, "constant": component.constant}
+        row: dict[str, float] = {field: index[name] for field, name in names.items()}
+        row["first_link"] = len(links)
+        for quantity, name, slope in zip(LINKED_QUANTITIES, names.values(), (0, 0, LN10, LN10, -LN10, 1, 1), strict=True):
+            links.append({"quantity": 4 * r + quantity, "value": index[name], "derivative": slope})
+        row["first_minus"] = len(links)
+        links += [{"quantity": 4 * r + LN_N, "value": index[name]} for name in component.minus]
+        row["stop_link"] = len(links)
+        row["b2_constant"], row["b2_share"], row["b2_per_fraction"] = model.b_terms(component)
+        # Just under the floor, so that a leader resting on its lower limit keeps its derivative.
+        rows.append(row | {"b2_floor": max(component.b_floor_kms, SMALLEST_B_KMS) ** 2 * (1 - 1e-9)})
+    return records(ROW, rows), records(LINK, links)
+
+
+def _lyman_edge(model: Model, limit: Transition) -> dict[str, float]:
+    """The continuum takes over where the listed Lyman lines end, since those beyond merge at the same mean τ."""
+    last, next_to_last = (t.wavelength_a for t in model.atomic.transitions("HI")[1:3])
+    edge_a, ramp_kms = (last, C_KMS * (next_to_last / last - 1)) if last < 920 else (limit.wavelength_a, 20.0)
+    strength = limit.oscillator_strength * (edge_a / 911.7536) ** 3
+    return {"is_limit": 1, "strength": strength, "ramp_kms": ramp_kms, "offset": C_KMS * math.log(edge_a)}
+
+
+def _transition_fields(model: Model, transition: Transition, rules: list[dict], nodes: list[dict]) -> dict[str, float]:
+    fields: dict[str, float] = {"first_rule": len(rules), "first_node": len(nodes), "stop_node": len(nodes) + 1}
+    for rule in isotopes.rules(transition):
+        bounds = {"first_node": len(nodes), "stop_node": len(nodes) + len(rule.shares)}
+        rules.append(vars(rule) | bounds | {"spread_kms": np.abs(rule.offsets_kms).max()})
+        nodes += [{"offset_kms": v, "share": w, "root_share": w**0.5} for v, w in zip(rule.offsets_kms, rule.shares, strict=True)]
+    fields["stop_rule"] = len(rules)
+    if transition.is_lyman_limit:
+        return fields | _lyman_edge(model, transition)
+    strength = TAU_PER_NF_LAMBDA * transition.oscillator_strength * transition.wavelength_a
+    fields["shift1"], fields["shift2"] = transition.shift_kms()
+    fields |= {"strength": strength, "ln_strength": math.log(strength), "offset": C_KMS * math.log(transition.wavelength_a)}
+    return fields | {"damping_kms": DAMPING_KMS * transition.gamma_per_s * transition.wavelength_a}
+
+
+def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
+    """The regions' fields that describe pixels are left for `lay_out_pixels`."""
+    coordinates = Coordinates.of(model, model.free + [p for p in model.parameters.values() if not p.free])
+    values = np.append(coordinates.field("value"), [0.0, 1.0])
+    index: dict[str | None, int] = {p.name: i for i, p in enumerate(coordinates.parameters)}
+    index[None], one = len(values) - 2, len(values) - 1
+    rows, links = _rows(model, index)
+
+    rules: list[dict] = []
+    nodes: list[dict] = []
+    shared = {t: _transition_fields(model, t, rules, nodes) for t in dict.fromkeys(p.transition for p in placed)}
+    offsets = [C_KMS * math.log((1 + coordinates.reference_z) / region.lo_a) for region in model.regions]
+    entries = ((p, shared[p.transition]) for p in placed)
+    lines = records(LINE, (f | {"row": p.row, "region": p.region, "origin": f["offset"] + offsets[p.region]} for p, f in entries))
+    order = np.argsort(lines["row"], kind="stable")
+    regions = records(
+        REGION,
+        (
+            {"continuum": index[r.continuum] if r.continuum else one}
+            | {"slope": index[r.slope], "zero": index[r.zero], "shift": index[r.shift]}
+            for r in model.regions
+        ),
+    )
+    for owners, owner_of_line in ((rows, lines["row"][order]), (regions, lines["region"])):
+        bounds = np.searchsorted(owner_of_line, np.arange(len(owners) + 1))
+        owners["first_line"], owners["stop_line"] = bounds[:-1], bounds[1:]
+    return Gas(values, rows, links, lines, order, records(RULE, rules), records(NODE, nodes), regions)

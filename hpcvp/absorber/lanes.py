@@ -1,0 +1,158 @@
+"""Eight single-precision numbers as one value in compiled code.
+
+A line covers only tens of samples, and the compiler's own vectoriser leaves most of so short a loop to scalar code.
+Arithmetic on `Lanes` is vector code from the first sample, on any CPU. A square is eight rows of lanes.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 8
+Lanes: TypeAlias = Any
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class LanesType(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(name=f"Lanes{count}")
+
+    @property
+    def native(self) -> Any:
+        return ir.VectorType(_FLOAT, self.count)
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        super().__init__(manager, lanes, lanes.native)
+
+
+ROW, SQUARE = LanesType(WIDTH), LanesType(WIDTH * WIDTH)
+
+
+def _pick(builder: Any, value: Any, indices: Sequence[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INT, len(indices)), list(indices)))
+
+
+def _widen(context: Any, builder: Any, value: Any, kind: Any, to: LanesType) -> Any:
+    if isinstance(kind, LanesType):
+        return value
+    single = context.cast(builder, value, kind, types.float32)
+    return _pick(builder, builder.insert_element(ir.Constant(to.native, None), single, _INT(0)), [0] * to.count)
+
+
+def _elementwise(function: Any, emit: Any) -> None:
+    @intrinsic
+    def apply(context: Any, left: Any, right: Any) -> Any:
+        result = left if isinstance(left, LanesType) else right
+
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pair = (_widen(context, builder, v, kind, result) for v, kind in zip(values, signature.args, strict=True))
+            return emit(builder, *pair)
+
+        return result(left, right), build
+
+    @overload(function, jit_options={"forceinline": True, "_nrt": False})
+    def _(left, right):  # type: ignore[no-untyped-def]  # numba wants this signature and the lambda's to be equal
+        if isinstance(left, LanesType) or isinstance(right, LanesType):
+            return lambda left, right: apply(left, right)
+
+
+_FUSE = ("contract",)
+_elementwise(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
+_elementwise(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
+_elementwise(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
+_elementwise(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_elementwise(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_elementwise(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: LanesType) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), kind.native.as_pointer())
+
+
+def _reader(kind: LanesType) -> Any:
+    @intrinsic
+    def read(context: Any, array: Any, index: Any) -> Any:
+        return kind(array, types.int64), lambda *call: call[1].load(_address(*call, kind), align=4)
+
+    return read
+
+
+def _rearranger(source: LanesType, result: LanesType, indices: Sequence[int]) -> Any:
+    @intrinsic
+    def rearrange(context: Any, value: Any) -> Any:
+        return result(source), lambda context, builder, signature, values: _pick(builder, values[0], indices)
+
+    return rearrange
+
+
+def _adder(source: LanesType, result: Any, stride: int) -> Any:
+    """Add up the eight entries that lie `stride` apart, pair by pair."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, count = values[0], source.count
+        for _ in range(3):
+            even = [i for i in range(count) if (i // stride) % 2 == 0]
+            odd = [i + stride for i in even]
+            value, count = builder.fadd(_pick(builder, value, even), _pick(builder, value, odd), flags=_FUSE), len(even)
+        return value if count > 1 else builder.extract_element(value, _INT(0))
+
+    @intrinsic
+    def add(context: Any, value: Any) -> Any:
+        return result(source), build
+
+    return add
+
+
+load, load_square = _reader(ROW), _reader(SQUARE)  # (array, index); nothing checks the bounds
+as_rows = _rearranger(ROW, SQUARE, [i % WIDTH for i in range(SQUARE.count)])
+as_columns = _rearranger(ROW, SQUARE, [i // WIDTH for i in range(SQUARE.count)])
+total, row_sums, column_sums = _adder(ROW, types.float32, 1), _adder(SQUARE, ROW, 1), _adder(SQUARE, ROW, WIDTH)
+
+
+def _store(context: Any, array: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, ROW), align=4)
+
+    return types.void(array, types.int64, ROW), build
+
+
+def _filled(context: Any, value: Any) -> Any:
+    return ROW(value), lambda context, builder, signature, values: _widen(context, builder, values[0], value, ROW)
+
+
+def _counting(context: Any) -> Any:
+    return ROW(), lambda *_: ir.Constant(ROW.native, [float(i) for i in range(WIDTH)])
+
+
+def _nearest(context: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function = ir.FunctionType(ROW.native, [ROW.native])
+        return builder.call(cgutils.get_or_insert_function(builder.module, function, "llvm.rint.v8f32"), values)
+
+    return ROW(ROW), build
+
+
+def _power_of_two(context: Any, exponent: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = ir.VectorType(_INT, WIDTH)
+        biased = builder.add(builder.fptosi(values[0], whole), ir.Constant(whole, [127] * WIDTH))
+        return builder.bitcast(builder.shl(biased, ir.Constant(whole, [23] * WIDTH)), ROW.native)
+
+    return ROW(ROW), build
+
+
+store: Any = intrinsic(_store)  # (array, index, lanes)
+filled: Any = intrinsic(_filled)  # one number in every lane
+counting: Any = intrinsic(_counting)  # 0, 1, ..., 7
+nearest: Any = intrinsic(_nearest)
+power_of_two: Any = intrinsic(_power_of_two)  # for whole exponents from -126 to 127

@@ -1,0 +1,89 @@
+"""A model's χ² as a Python object."""
+
+import ctypes
+from collections.abc import Iterator
+
+import numpy as np
+
+from hpcvp.absorber.coordinates import Coordinates
+from hpcvp.absorber.entry import LOG_LIKELIHOOD, publish
+from hpcvp.absorber.gas_layout import SMALLEST_B_KMS, lay_out_gas
+from hpcvp.absorber.lanes import WIDTH
+from hpcvp.absorber.model import Model
+from hpcvp.absorber.pixel_layout import SEGMENT_PIXELS, allocate_scratch, lay_out_pixels
+from hpcvp.absorber.records import Kernel
+from hpcvp.absorber.selection import place_lines, region_pixels
+from hpcvp.arrays import Floats, Ints
+from hpcvp.sampling.density import Density
+
+_KERNEL_BYTES = 4096
+_INT, _DOUBLE, _POINTER = ctypes.c_int64, ctypes.c_double, ctypes.c_void_p
+_log_likelihood = ctypes.CFUNCTYPE(_DOUBLE, _INT, _POINTER, _POINTER, _INT, _DOUBLE)(LOG_LIKELIHOOD.address)
+
+
+class Likelihood:
+    """χ² and its derivatives at coordinates `x`, which `coordinates` converts. One instance serves one thread."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.coordinates = Coordinates.of(model, model.free)
+        self.pixels = [region_pixels(model, region) for region in model.regions]
+        self.lines, self.left_out = place_lines(model, self.pixels)
+        gas = lay_out_gas(model, self.lines)
+        pixels, self._places = lay_out_pixels(model, self.pixels, gas, self._narrowest_b_kms())
+        self.kernel = Kernel(gas, pixels, allocate_scratch(gas, pixels))
+        self._published = np.zeros(_KERNEL_BYTES, np.uint8)
+        publish(self._published.ctypes.data, self.kernel)
+
+        self.start, lower, upper = (self.coordinates.field(name) for name in ("value", "lower", "upper"))
+        mean, precision = self._gaussian_priors()
+        address, periodic = self._published.ctypes.data, np.zeros(len(lower), bool)
+        self.density = Density(LOG_LIKELIHOOD.address, address, lower, upper, periodic, mean, precision, self.coordinates.is_b)
+
+    def _narrowest_b_kms(self) -> float:
+        at_limits = self.model.with_values({p.name: p.lower for p in self.model.free if p.kind == "b_kms"})
+        return max(min(at_limits.b_kms(component) for component in self.model.components), SMALLEST_B_KMS)
+
+    def _gaussian_priors(self) -> tuple[Floats, Floats]:
+        mean, sd = np.array([p.gaussian or (p.value, np.inf) for p in self.model.free]).reshape(-1, 2).T
+        is_z = self.coordinates.is_z
+        as_coordinates = self.coordinates.from_users(np.where(is_z, mean, 1.0))
+        sd = np.where(is_z, sd / self.coordinates.gains(as_coordinates), sd)
+        return np.where(is_z, as_coordinates, mean), sd**-2
+
+    @property
+    def pixel_count(self) -> int:
+        return sum(int(pixels.good.sum()) for pixels in self.pixels)
+
+    def chi2(self, x: Floats, gradient: Floats | None = None, slack: float = 1.0) -> float:
+        """Writes ∂χ²/∂x to `gradient`, if that is given."""
+        x = np.ascontiguousarray(x, dtype=float).reshape(self.start.shape)
+        if gradient is None:
+            return float(-2 * _log_likelihood(self.density.data, x.ctypes.data, None, len(x), slack))
+        slopes = np.zeros(len(x) + 1)
+        value = _log_likelihood(self.density.data, x.ctypes.data, slopes.ctypes.data, len(x), slack)
+        gradient[:] = -2 * slopes[:-1]
+        return float(-2 * value)
+
+    def fluxes(self, x: Floats) -> list[Floats]:
+        """The model at every pixel of each region."""
+        self.chi2(x)
+        return [self.kernel.pixels.model[place].astype(float) for place in self._places]
+
+    def jacobians(self, x: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """For each segment, the coordinates that it depends on and ∂(model/error)/∂x as (coordinate, pixel)."""
+        from hpcvp.absorber.jacobian import segment_jacobian
+
+        self.chi2(x)
+        jacobian, used = np.empty((len(x), SEGMENT_PIXELS + WIDTH), np.float32), np.zeros(len(x), np.int64)
+        for index, blocks in enumerate(self.kernel.pixels.segments["blocks"]):
+            segment_jacobian(self.kernel, index, jacobian, used)
+            rows = np.nonzero(used)[0]
+            yield rows, jacobian[rows, : WIDTH * blocks].astype(float)
+
+    def information(self, x: Floats) -> Floats:
+        """JᵀJ, the Gauss-Newton Hessian of χ²/2."""
+        matrix = np.zeros((len(x), len(x)))
+        for rows, block in self.jacobians(x):
+            matrix[np.ix_(rows, rows)] += block @ block.T
+        return matrix

@@ -1,0 +1,99 @@
+"""The arrays that the compiled χ² works on. Velocities are c·ln λ in km/s, up to a constant."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpcvp.arrays import Floats, Records, Singles
+
+
+def record_type(ints: str = "", floats: str = "", singles: str = "") -> np.dtype:
+    groups = ((ints, np.int64), (floats, np.float64), (singles, np.float32))
+    return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
+
+
+# Each component has four quantities, at 4·row + these, that its lines depend on.
+LN_N, VELOCITY, LN_B, CONSTANT = range(4)
+
+# One component. The integers index `values`, but for the ranges of its links and of `line_order`.
+ROW = record_type(
+    ints="log_n z b fraction constant times over first_link first_minus stop_link first_line stop_line",
+    floats="b2_constant b2_share b2_per_fraction b2_floor column ln_column b_kms ln_b",
+)
+# One entry of ∂quantity/∂value.
+LINK = record_type(ints="quantity value", floats="derivative")
+# One transition of one component in one region; from `centre` on, its shape at the current values.
+LINE = record_type(
+    ints="row region first_rule stop_rule is_limit first_node stop_node",
+    floats="origin shift1 shift2 strength ln_strength damping_kms ramp_kms "
+    "centre width_kms ln_b_gain tau0 core_kms wing_kms lo hi spacing_kms",
+)
+# A stand-in for a transition's isotopic structure, whose error is about `error`/b^`order`.
+RULE = record_type(ints="first_node stop_node order", floats="error widening_kms2 spread_kms")
+NODE = record_type(floats="offset_kms share root_share")
+REGION = record_type(
+    ints="continuum slope zero shift first_line stop_line first_segment stop_segment first_cumulative",
+    floats="tolerance ln_tolerance instrument_b_kms ln_instrument_b reach_kms",
+)
+# A run of pixels that shares one grid of samples. `lo` and `hi` bound the samples that its pixels see.
+SEGMENT = record_type(ints="region first_pixel blocks uniform first_level stop_level", floats="lo hi chi2")
+# One choice of grid for a segment, and where its instrument weights are.
+LEVEL = record_type(ints="samples squares first_weight ready", floats="spacing_kms")
+# The stretch of samples that one node of one line covers, and where its profile is kept.
+PIECE = record_type(ints="line first stop kept", floats="tau0")
+CUMULATIVE_POINTS = 4096
+
+
+class Gas(NamedTuple):
+    values: Floats  # free coordinates, fixed ones, then 0 and 1
+    rows: Records
+    links: Records
+    lines: Records  # by region
+    line_order: np.ndarray  # the same, by row
+    rules: Records
+    nodes: Records
+    regions: Records
+
+
+class Pixels(NamedTuple):
+    """Segments are padded to whole blocks of eight with pixels of no weight."""
+
+    segments: Records
+    levels: Records
+    edges_kms: Floats  # (pixel, 2)
+    cumulative: Floats  # each region's instrument profile, integrated
+    weights: Singles  # squares of (pixel, sample), filled on first use
+    flux: Singles
+    inverse_error: Singles
+    lever: Singles  # λ/pivot - 1
+    transmission: Singles  # the last evaluation's, convolved
+    model: Singles
+
+
+class Scratch(NamedTuple):
+    samples: Singles
+    adjoint: Singles
+    profiles: Singles
+    pieces: Records
+    quantity_slopes: Floats
+    value_slopes: Floats
+
+
+class Kernel(NamedTuple):
+    gas: Gas
+    pixels: Pixels
+    scratch: Scratch
+
+
+def empty_kernel() -> Kernel:
+    """An example from which numba takes the type."""
+
+    def of(*kinds: Any) -> list[np.ndarray]:
+        return [np.zeros(0, kind) for kind in kinds]
+
+    singles = [np.float32] * 3
+    return Kernel(
+        Gas(*of(float, ROW, LINK, LINE, np.int64, RULE, NODE, REGION)),
+        Pixels(*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, *singles, *singles)),
+        Scratch(*of(*singles, PIECE, float, float)),
+    )

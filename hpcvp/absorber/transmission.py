@@ -1,0 +1,108 @@
+"""exp(-τ) on one segment's grid of samples."""
+
+import math
+
+import numpy as np
+
+from hpcvp.absorber.atomic import C_KMS
+from hpcvp.absorber.instrument import fill_weights
+from hpcvp.absorber.lanes import WIDTH, Lanes, counting, filled, load, store
+from hpcvp.absorber.records import Kernel, Scratch
+from hpcvp.absorber.voigt import SMALL_DAMPING, damped_core, exp_minus, lightly_damped_core, wing
+from hpcvp.arrays import Record
+from hpcvp.compiled import helper, inlined
+
+KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
+
+
+@inlined
+def _lyman_continuum(ramp_kms: float, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """(λ/λ_edge)³, falling linearly to zero over the last unit of u."""
+    cube_rate = 3 * ramp_kms / C_KMS
+    cube = exp_minus(u * -cube_rate)
+    h = cube * min(max(-1.0 * u, 0.0), 1.0)
+    on_ramp = min(max((0.25 - (u + 0.5) * (u + 0.5)) * 1e6, 0.0), 1.0)
+    return h, h * cube_rate - cube * on_ramp, filled(0.0)
+
+
+@inlined
+def _add(scratch: Scratch, sample: int, kept: int, tau0: float, profile: tuple[Lanes, Lanes, Lanes], keep: bool) -> None:
+    store(scratch.samples, sample, load(scratch.samples, sample) + tau0 * profile[0])
+    if keep:
+        store(scratch.profiles, kept, profile[0])
+        store(scratch.profiles, kept + WIDTH, profile[1])
+        store(scratch.profiles, kept + 2 * WIDTH, profile[2])
+
+
+@inlined
+def _window(centre: float, half_width: float, samples: int) -> tuple[int, int]:
+    """Whole blocks of samples."""
+    first = int(min(max(centre - half_width + 1, 0.0), samples)) & -WIDTH
+    return first, max(first, int(min(max(centre + half_width + WIDTH, 0.0), samples)) & -WIDTH)
+
+
+@inlined
+def _add_node(scratch: Scratch, line: Record, node: Record, lo: float, level: Record, piece: Record, keep: bool) -> None:
+    per_kms = 1 / level.spacing_kms
+    centre = (line.centre + node.offset_kms - lo) * per_kms
+    reach = max(line.core_kms, line.wing_kms * node.root_share)
+    piece.first, piece.stop = _window(centre, reach * per_kms, level.samples)
+    core_first, core_stop = _window(centre, line.core_kms * per_kms, level.samples)
+    piece.tau0 = line.tau0 * node.share
+    tau0, a = np.float32(piece.tau0), np.float32(line.damping_kms / line.width_kms)
+
+    # Counting from the sample nearest the centre keeps u exact in single precision.
+    nearest = math.floor(centre)
+    step = level.spacing_kms / line.width_kms
+    curvature = 0.0 if line.is_limit else -step * level.spacing_kms / (2 * C_KMS)  # u = (c/b)(1 - λc/λ)
+    whole, part = counting() + (piece.first - nearest), filled(centre - nearest)
+    kept = piece.kept
+    for sample in range(piece.first, piece.stop, WIDTH):
+        distance = whole - part
+        u = distance * (distance * curvature + step)
+        if sample < core_first or sample >= core_stop:
+            _add(scratch, sample, kept, tau0, wing(a, u), keep)
+        elif line.is_limit:
+            _add(scratch, sample, kept, tau0, _lyman_continuum(line.ramp_kms, u), keep)
+        elif a <= SMALL_DAMPING:
+            _add(scratch, sample, kept, tau0, lightly_damped_core(a, u), keep)
+        else:
+            _add(scratch, sample, kept, tau0, damped_core(a, u), keep)
+        whole, kept = whole + WIDTH, kept + KEPT
+
+
+@helper
+def transmit(kernel: Kernel, segment: Record, keep: bool) -> tuple[int, int]:
+    """Fill `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`. Returns the level and their count."""
+    gas, pixels, scratch = kernel
+    region = gas.regions[segment.region]
+    spacing_kms = math.inf
+    for k in range(region.first_line, region.stop_line):
+        line = gas.lines[k]
+        if max(line.lo, line.centre - line.core_kms) < segment.hi and min(line.hi, line.centre + line.core_kms) > segment.lo:
+            spacing_kms = min(spacing_kms, line.spacing_kms)
+    spacing_kms = min(spacing_kms, region.instrument_b_kms)
+    chosen = segment.first_level
+    while chosen < segment.stop_level - 1 and pixels.levels[chosen].spacing_kms > spacing_kms:
+        chosen += 1
+    level = pixels.levels[chosen]
+    if not level.ready:
+        fill_weights(pixels, region, segment, level)
+
+    for sample in range(0, level.samples, WIDTH):
+        store(scratch.samples, sample, filled(0.0))
+    count = kept = 0
+    for k in range(region.first_line, region.stop_line):
+        line = gas.lines[k]
+        if line.lo < segment.hi and line.hi > segment.lo:
+            for n in range(line.first_node, line.stop_node):
+                piece = scratch.pieces[count]
+                piece.line, piece.kept = k, kept
+                if keep:  # written out twice so that each copy is compiled for a constant
+                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, piece, True)
+                    count, kept = count + 1, kept + 3 * (piece.stop - piece.first)
+                else:
+                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, piece, False)
+    for sample in range(0, level.samples, WIDTH):
+        store(scratch.samples, sample, exp_minus(load(scratch.samples, sample)))
+    return chosen, count
