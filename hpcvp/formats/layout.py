@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hpcvp.formats.text import number
 
 COMMENTS = ("#", "!")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?)")  # a cell, though it starts like a comment
 _DELIMITERS = ("\t", ";", ",", "|")
 _MAX_PREAMBLE = 2000  # lines searched for the header
 _SAMPLE = 40  # rows that decide the delimiter
@@ -25,6 +26,7 @@ class Layout:
 
 def split(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
+        line = re.split(r"\s[#!]", line)[0]
         if '"' not in line:
             return line.split()
         return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', line)]
@@ -34,7 +36,9 @@ def split(line: str, delimiter: str | None) -> list[str]:
 
 def holds_data(line: str) -> bool:
     """False for comments, blank rows, a spreadsheet's empty rows and rules drawn with dashes."""
-    return bool(line.strip(' \t,;|"-=+\xa0')) and not line.lstrip(' \t"').startswith(COMMENTS)
+    start = line.lstrip(' \t"')
+    comment = start.startswith(COMMENTS) and not SPREADSHEET_ERROR.match(start)
+    return bool(line.strip(' \t,;|"-=+\xa0')) and not comment
 
 
 def is_numeric(cell: str) -> bool:
@@ -54,7 +58,9 @@ def find_layout(lines: Sequence[str], known: Callable[[str], bool]) -> Layout | 
 
     def is_data(index: int) -> bool:
         cells = split(lines[index], delimiter)
-        return 2 * sum(map(is_numeric, cells)) > numbers and 2 * len(cells) > width
+        words = sum(bool(cell) and not is_numeric(cell) for cell in cells)
+        # One word more than usual is a damaged row, which must be reported; several are a title.
+        return 2 * sum(map(is_numeric, cells)) > numbers and words <= width - numbers + 1 and 2 * len(cells) > width
 
     first = next((index for index in top if is_data(index)), len(lines)) if numbers else len(lines)
     # A heading that the caller knows beats a title, and a plain line beats a comment. In a table of text alone
@@ -82,10 +88,8 @@ def _delimiter(sample: list[str]) -> str | None:
     only_numbers = all(len(line.split()) > 1 and all(map(is_numeric, line.split())) for line in tail)
     if only_numbers and len({len(line.split()) for line in tail}) == 1:
         return None  # tabs and blanks in any mix; a comma here is a decimal mark
-    for delimiter in _DELIMITERS:
-        if 2 * sum(len(split(line.partition(" #")[0], delimiter)) > 1 for line in tail) > len(tail):
-            return delimiter
-    return None
+    bare = [re.sub(r'"[^"]*"| #.*', "", line) for line in tail]
+    return next((mark for mark in _DELIMITERS if 2 * sum(mark in line for line in bare) > len(bare)), None)
 
 
 def _headings(line: str, delimiter: str | None, width: int, known: Callable[[str], bool]) -> list[str]:

@@ -83,7 +83,11 @@ def read_table(path: PathLike, expect: Collection[str] = ()) -> Table:
     layout = find_layout(lines, lambda heading: column_name(heading) in expect)
     if layout is None:
         raise InputError(f"{path}: holds no rows.")
-    return table_of(lines, layout, path)
+    table = table_of(lines, layout, path)
+    if table.rows and table.rows[-1].cells[0].lower().rstrip(":") in ("total", "sum", "mean", "average"):
+        last = table.rows[-1]
+        raise InputError(f"{path}, line {last.line}: {last.cells[0]!r} sums up the rows above it. Remove that row.")
+    return table
 
 
 def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
@@ -91,7 +95,9 @@ def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
     for count, line in enumerate(lines[layout.first :], layout.first + 1):
         if not holds_data(line):
             continue
-        cells = split(re.split(r"\s[#!]", line)[0] if layout.delimiter is None else line, layout.delimiter)
+        cells = split(line, layout.delimiter)
+        if line.count('"') % 2:
+            raise InputError(f"{path}, line {count}: has an unclosed quote. A cell cannot hold a line break.")
         if tuple(cells) == layout.header:
             continue  # tables joined end to end repeat their header
         # Between blanks a missing cell cannot be placed, and would shift the others.

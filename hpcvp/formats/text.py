@@ -77,11 +77,11 @@ def sha256_of(path: PathLike) -> str:
 
 
 def number(text: str) -> float | None:
-    """The finite number that `text` spells, or None."""
+    """The number that `text` spells, or None. It is finite, and so is its square."""
     if not _NUMBER.fullmatch(text):
         return None
     value = float(text.lower().replace("d", "e"))
-    return value if abs(value) < float("inf") else None
+    return value if abs(value) < 1e150 else None
 
 
 def last_place(text: str) -> float:

@@ -51,6 +51,7 @@ class Locator:
 
     def __call__(self, *location: str | int) -> str:
         """`path, line 12`, for the nearest written key at or above `location`."""
+        location = tuple(key.lower() if isinstance(key, str) else key for key in location)
         for stop in range(len(location), 0, -1):
             # A single [table] stands for a list of one.
             for keys in (location[:stop], tuple(key for key in location[:stop] if key != 0)):
@@ -60,7 +61,7 @@ class Locator:
 
 
 def _keys(dotted: str) -> Location:
-    return tuple("".join(parts) for parts in re.findall(r"\"([^\"]*)\"|'([^']*)'|([^.\s]+)", dotted))
+    return tuple("".join(parts).lower() for parts in re.findall(r"\"([^\"]*)\"|'([^']*)'|([^.\s]+)", dotted))
 
 
 def input_error(error: ValidationError, path: PathLike, schema: type[BaseModel] | None = None) -> InputError:

@@ -28,7 +28,7 @@ def read_config(
     document = read_toml(path)
     if "orbit" in document:
         raise InputError(f"{path}: describes an orbit, and an absorber is needed here.")
-    schema = VpfitConfig if "vpfit" in document else Config
+    schema = VpfitConfig if "vpfit" in map(str.lower, document) else Config
     try:
         config = schema.model_validate(document)
     except ValidationError as error:

@@ -29,6 +29,8 @@ def _as_table(value: Any) -> Any:
     """A number is a free value, text is the name of a parameter, and `false` is none at all."""
     if value is False:
         return {"off": True}
+    if isinstance(value, str) and not value[:1].isalpha():
+        raise ValueError("should be a number without quotes, or a parameter's name, which starts with a letter")
     if isinstance(value, str):
         return {"name": value}
     if isinstance(value, dict | Value):
@@ -42,7 +44,7 @@ def _lower_case(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, Field(gt=-1e100, lt=1e100), BeforeValidator(_not_a_flag)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Width = Annotated[Number, Field(gt=0, lt=1e4)]
@@ -56,6 +58,15 @@ Mode = Annotated[Literal["turbulent", "thermal", "both"], BeforeValidator(_lower
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_in_any_case(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        # Two spellings of one key stay apart, so that one of them is refused as unknown.
+        lowered = {key.lower(): value for key, value in table.items()}
+        return lowered if len(lowered) == len(table) else table
 
 
 class Value(Table):

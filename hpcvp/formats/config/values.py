@@ -55,8 +55,7 @@ class Values:
         name = given.name or automatic_name
         if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
             raise InputError(
-                f"{where}: {name!r} is no name for a parameter: use a letter, then letters, digits and underscores. "
-                "Numbers are written without quotes."
+                f"{where}: {name!r} is no name for a parameter: use a letter, then letters, digits and underscores."
             )
         use = self._uses.setdefault(name, _Use(kind, where, ion, b, default))
         if use.kind != kind:

@@ -88,8 +88,10 @@ def _file(region: Region, model: Model, path: Path) -> Keys:
     spectrum = region.spectrum
     if spectrum is None:
         return {"file": None if model.simulation else region.spectrum_name or None}
-    options = dict(spectrum.options)
-    if spectrum.path and is_on_disk(spectrum, options):
+    # A VPFIT model takes as vacuum a file for which a config must say so.
+    ways = (dict(spectrum.options), {"medium": "vacuum", **spectrum.options})
+    options = next((way for way in ways if is_on_disk(spectrum, way)), None)
+    if spectrum.path and options is not None:
         if "error_file" in options:
             options["error_file"] = relative(str(options["error_file"]), path.parent)
         return {"file": relative(spectrum.path, path.parent), **options}

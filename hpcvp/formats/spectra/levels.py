@@ -82,7 +82,9 @@ def check_errors(flux: Floats, error: Floats, column: Column, insisted: bool, wh
     # Next-but-one pixels, as resampling correlates neighbours; the lower quartile of |N(0, 1)| is 0.3186.
     curvature = np.abs(2 * flux[2:-2] - flux[:-4] - flux[4:]) / (6**0.5 * 0.3186)
     scatter, ratio = np.percentile(curvature, 25), np.percentile(curvature / error[2:-2], 25)
-    noisy = scatter > 5e-4  # a simulation may have no noise at all
+    # Noise turns up or down at two pixels in three. A simulation may have too little to measure.
+    slopes = np.diff(flux)
+    noisy = np.mean(slopes[1:] * slopes[:-1] < 0) > 0.4 and scatter > 1e-4
     wrong = (noisy and not 0.15 < ratio < 4) or (ratio < 0.15 and np.median(error) > 0.7)
     if wrong and not insisted:
         raise InputError(

@@ -24,7 +24,7 @@ class SpectrumOptions(BaseModel):
     error_column: int | str | None = None
     continuum_column: int | str | None = None  # "none": there is none to divide by
     error_kind: Literal["sigma", "variance", "inverse_variance"] | None = None
-    error_file: str | None = None
+    error_file: str | None = Field(default=None, min_length=1)
     extension: int | str | None = None  # of a FITS file; the primary is 0
     normalised: bool = False  # take the flux as it stands, whatever its level
     running_continuum_kms: float | None = Field(default=None, ge=100)

@@ -37,10 +37,8 @@ def read_with_options(path: Path, options: Mapping[str, object], vacuum_unless_s
     if twin is None and container.kind == "a FITS image" and len(container.columns) == 2 and (twin := error_twin(path)):
         container = read_fits_columns(path, checked.model_copy(update={"error_file": str(twin)}))
     again = checked.model_dump(exclude_defaults=True) | ({"error_file": str(twin.resolve())} if twin else {})
-    unstated = not any(column.medium for column in container.columns) and container.default_medium is None
-    if vacuum_unless_stated and unstated:
+    if vacuum_unless_stated:
         container.default_medium = "vacuum"
-        again.setdefault("medium", "vacuum")
     return Spectrum(*_arrays(container, checked, str(path)), str(path.resolve()), again, tuple(container.notes))
 
 

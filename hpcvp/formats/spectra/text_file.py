@@ -13,7 +13,7 @@ from hpcvp.absorber.spectrum import Spectrum
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
-from hpcvp.formats.layout import Layout, find_layout, holds_data, is_numeric, split
+from hpcvp.formats.layout import SPREADSHEET_ERROR, Layout, find_layout, holds_data, is_numeric, split
 from hpcvp.formats.spectra.columns import Column, Container, named_column, role_of
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions
 from hpcvp.formats.tables import Table, column_name, table_of, units_of
@@ -37,7 +37,9 @@ def read_text_columns(path: Path, options: SpectrumOptions) -> Container:
         remarks.append(" ".join(layout.header))  # a title that happens to have a word for each column
         layout = replace(layout, header=())
     layout = replace(layout, first=first)
-    read = _column_reader(lines, layout, path)
+    # NumPy would drop a row that starts with a spreadsheet's error as a comment.
+    values = None if SPREADSHEET_ERROR.search(text) else _all_numbers(lines, layout)
+    read = partial(_numbers, table_of(lines, layout, path)) if values is None else partial(np.take, values, axis=1)
     if layout.header:
         units = units_of(layout, path)
         columns = [
@@ -59,15 +61,14 @@ def _is_pixel(line: str, layout: Layout) -> bool:
     return holds_data(line) and sum(map(is_numeric, split(line, layout.delimiter))) > 1
 
 
-def _column_reader(lines: list[str], layout: Layout, path: Path) -> Callable[[int], Floats]:
+def _all_numbers(lines: list[str], layout: Layout) -> Floats | None:
+    """The quick way. None where the table must be read cell by cell, which takes more spellings and names lines."""
     try:
         with warnings.catch_warnings(action="ignore"):
             values = np.loadtxt(lines[layout.first :], delimiter=layout.delimiter, ndmin=2)
-        if values.shape[1] == layout.width:
-            return lambda index: values[:, index].copy()
     except ValueError:
-        pass  # cell by cell is slower, but reads more spellings and can name the line
-    return partial(_numbers, table_of(lines, layout, path))
+        return None
+    return values if values.shape[1] == layout.width else None
 
 
 def _numbers(table: Table, index: int) -> Floats:

@@ -57,8 +57,8 @@ class ComponentBuilder:
 
     def _z(self, row: ComponentRow) -> str:
         owner = self._owner(self.z, row)
-        if owner.z.value <= -1:
-            raise InputError(f"{owner.where}: the redshift must be above -1.")
+        if not -1 < owner.z.value < 100:
+            raise InputError(f"{owner.where}: the redshift must lie between -1 and 100. Are the columns in order?")
         return self.parameters.of(owner, "z", Kind.Z, f"z_{_tag(owner, owner.z)}")
 
     def _log_n(self, row: ComponentRow, total: bool = False) -> str:
@@ -131,8 +131,8 @@ class ComponentBuilder:
         return name, tie, 0.0 if row is owner else floor
 
     def _b_parameter(self, row: ComponentRow) -> str:
-        if row.b.value <= 0:
-            raise InputError(f"{row.where}: b must be above zero.")
+        if not 1e-3 <= row.b.value <= 1e5:
+            raise InputError(f"{row.where}: b must lie between 0.001 and 100000 km/s.")
         return self.parameters.of(row, "b", Kind.B, f"b_kms_{_tag(row, row.b)}")
 
     def _b_with_two_leaders(self, row: ComponentRow) -> tuple[str, Broadening]:

@@ -20,6 +20,7 @@ from hpcvp.formats.vpfit.regions import apply_specials, build_region
 from hpcvp.formats.vpfit.rows import ComponentRow, parse_rows
 from hpcvp.formats.vpfit.setup import Setup, read_setup
 
+ALL_LINES = "! hpcvp lines: all"  # in a fort.13 written from a config, whose χ² it must keep
 COMPANIONS = {"atom": ("atom.dat", "ATOMDIR"), "setup": ("vp_setup.dat", "VPFSETUP")}
 
 
@@ -59,7 +60,7 @@ def read_vpfit(
         regions,
         atomic,
         name=path.name if path.stem == "fort" else path.stem,
-        line_rule="vpfit",
+        line_rule="all" if ALL_LINES in text.split("\n") else "vpfit",
         everywhere_nf=settings.everywhere_nf,
         lyman_limit_log_n=settings.lyman_limit_log_n,
         error_scale=settings.error_scale,

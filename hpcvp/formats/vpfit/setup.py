@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.priors import FOREST_IONS, Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.text import number, read_text
 
@@ -21,7 +21,7 @@ class Setup:
     variables: int = 3
     constant_unit: float | None = None  # None: not stated, which VPFIT takes as 1
     last_ordinary_label: str = "z"
-    b_min_kms: tuple[float, float] | None = None  # metals, H I
+    b_min_kms: tuple[float, float] | None = None  # metals, forest lines
     b_max_kms: tuple[float, float] | None = None
     log_n_min: float | None = None
     log_n_max: float | None = None
@@ -32,7 +32,7 @@ class Setup:
     lyman_limit_log_n: float = 15.0
 
     def b_floor_kms(self, ion: str) -> float:
-        return (self.b_min_kms or (0.05, 0.05))[ion == "HI"]
+        return (self.b_min_kms or (0.05, 0.05))[ion in FOREST_IONS]
 
     def limits(self) -> Limits:
         """Lower limits are taken as they stand. Upper ones guard an optimiser, so they can only tighten ours."""

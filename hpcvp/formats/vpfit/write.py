@@ -10,6 +10,7 @@ from hpcvp.absorber.priors import FOREST_IONS, Limits
 from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile
 from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
 from hpcvp.formats.text import PathLike, write_beside, write_text
+from hpcvp.formats.vpfit.read import ALL_LINES
 from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressible
 
 
@@ -31,7 +32,8 @@ def write_fort13(model: Model, path: PathLike) -> list[str]:
         extent = f"{float(region.lo_a)!r} {float(region.hi_a)!r} {_resolution(region, path)}"
         regions.append(f"{_quoted(files[key])} 1 {extent}" + f" ! {' '.join(region.name.split())}" * bool(region.name))
     lost = _what_is_lost(model)
-    head = [f"! hpcvp atom: {atom.name}", f"! hpcvp setup: {setup.name}", *(f"! {sentence}" for sentence in lost)]
+    head = [f"! hpcvp atom: {atom.name}", f"! hpcvp setup: {setup.name}"]
+    head += [ALL_LINES] * (model.line_rule == "all") + [f"! {sentence}" for sentence in lost]
     write_text(path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
     return lost
 
@@ -91,8 +93,7 @@ def _setup_text(model: Model) -> str:
         "cvalmin": float(log_n_min),
         "nsubmin": subpixels,
         "nsubmax": subpixels,
-        # With no threshold every line counts in every region, as under the rule "all".
-        "fcollallzn": float(model.everywhere_nf) if model.line_rule == "vpfit" else 1e-30,
+        "fcollallzn": float(model.everywhere_nf),
         "llscollim": float(model.lyman_limit_log_n),
         "sigscalemult": float(model.error_scale),
     }

@@ -7,7 +7,7 @@ from itertools import product
 from string import ascii_lowercase
 
 from hpcvp.absorber.atomic import LYMAN_ALPHA_A
-from hpcvp.absorber.model import Broadening, Component, Model
+from hpcvp.absorber.model import Broadening, Component, Kind, Model
 from hpcvp.errors import InputError
 from hpcvp.formats.vpfit.atom import CONTINUUM, SHIFT, ZERO, spaced
 
@@ -68,7 +68,9 @@ class _Labels:
         parameter, seen = self.model.parameters[name], name in self.given
         if not parameter.free:
             return f"{float(parameter.value)!r}{FIXED}"
-        label = self.label(name) if self.counts[name] > 1 or name in self._kept else ""
+        # A column density is named after its redshift's label, and needs none of its own.
+        keeps = name in self._kept and parameter.kind != Kind.LOG_N
+        label = self.label(name) if self.counts[name] > 1 or keeps else ""
         return f"{float(parameter.value)!r}{label.upper() if seen else label}"
 
 
