@@ -1,1 +1,28 @@
-"""Posterior sampling of Voigt-profile fits to quasar absorbers."""
+"""Posterior sampling of Voigt-profile fits to quasar absorbers. Each name is imported when it is first used."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "load_model": "api.absorbers",
+    "check": "api.absorbers",
+    "fit": "api.absorbers",
+    "simulate": "api.absorbers",
+    "run": "api.sampling",
+    "sample": "api.sampling",
+    "read_summary": "results.folder",
+    "load_result": "results.folder",
+    "read_spectrum": "formats",
+    "spectrum_from_arrays": "formats",
+    "Settings": "settings",
+    "InputError": "errors",
+    "DensityError": "errors",
+    "Interrupted": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hpcvp' has no attribute {name!r}")
+    return getattr(import_module(f"hpcvp.{_HOMES[name]}"), name)

@@ -20,6 +20,6 @@ class Settings(BaseModel):
     target_ess: int = Field(default=400, ge=100, le=1_000_000)
     max_time: float | None = Field(default=None, gt=0)  # seconds, summed over all resumptions
     ranks_per_chain: int = Field(default=1, ge=1)
-    tries: int = Field(default=8, ge=1, le=1024)  # mtm: k
+    tries: int | None = Field(default=None, ge=1, le=1024)  # mtm: k; None: 3, or 8 from 100 parameters up
     stages: int = Field(default=6, ge=2, le=20)  # mtm: the last is the result
     step_fraction: float = Field(default=0.02, gt=0, le=1)  # metropolis: step as a share of each range

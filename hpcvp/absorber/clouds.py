@@ -49,7 +49,9 @@ def neighbours(clouds: list[Cloud], lower: Floats, upper: Floats) -> Ints:
     """Pairs (pair, 2) that share an ion and whose priors let them meet."""
     z = [cloud.z for cloud in clouds]
     meet = np.triu((lower[z][:, None] < upper[z]) & (upper[z][:, None] > lower[z]), 1)
-    pairs = [(j, k) for j, k in zip(*np.nonzero(meet), strict=True) if clouds[j].columns.keys() & clouds[k].columns.keys()]
+    pairs = [
+        (j, k) for j, k in zip(*np.nonzero(meet), strict=True) if clouds[j].columns.keys() & clouds[k].columns.keys()
+    ]
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
 

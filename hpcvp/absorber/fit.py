@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.model import Kind
 from hpcvp.arrays import Flags, Floats
 
 MAX_ITERATIONS = 500
@@ -16,9 +17,9 @@ class BestFit:
     x: Floats
     chi2: float
     information: Floats  # JᵀJ
-    covariance: Floats  # of the coordinates; the prior's width stands in where the data say nothing
+    covariance: Floats  # of the coordinates
+    proposal_covariance: Floats  # the same, but no wider than the model is linear
     at_limit: Flags
-    settled: bool
 
 
 def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floats]:
@@ -43,21 +44,29 @@ def _bounded_step(matrix: Floats, slopes: Floats, room_below: Floats, room_above
     return step
 
 
-def best_fit(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS) -> BestFit:
+def natural_steps(likelihood: Likelihood) -> Floats:
+    """About the largest change of each coordinate over which the model stays linear."""
+    kinds = np.array([parameter.kind for parameter in likelihood.model.free])
+    most = np.select([kinds == Kind.Z, np.isin(kinds, [Kind.LOG_N, Kind.B])], [3.0, 0.5], np.inf)
+    return np.minimum((likelihood.density.upper - likelihood.density.lower) / 4, most)
+
+
+def minimise(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS) -> Floats:
     """The minimum nearest `start`, of χ² plus any Gaussian priors."""
     lower, upper = likelihood.density.lower, likelihood.density.upper
-    x, gradient = np.clip(start, lower, upper), np.zeros(len(start))
-    # Damping in natural units, not in the Hessian's, which would fling a faded component across its prior.
-    kinds = np.array([parameter.kind for parameter in likelihood.model.free])
-    natural = np.where(np.isin(kinds, ["log_n", "b_kms"]), 0.5, np.minimum((upper - lower) / 10, np.where(kinds == "z", 3, np.inf)))
-    damping, settled = 10.0, False
+    x = np.clip(start, lower, upper)
+    # Damping in the Hessian's own units would fling a faded component across its prior.
+    natural = natural_steps(likelihood)
+    damping = 10.0
     history = [likelihood.chi2(x) + _prior_terms(likelihood, x)[0]]
     for _ in range(iterations):
-        likelihood.chi2(x, gradient)
+        gradient = likelihood.gradient(x)
         _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
         matrix = likelihood.information(x) + np.diag(prior_curvature)
         while damping < 1e12:
-            step = _bounded_step(matrix + np.diag(damping / natural**2), (gradient + prior_slopes) / 2, lower - x, upper - x)
+            step = _bounded_step(
+                matrix + np.diag(damping / natural**2), (gradient + prior_slopes) / 2, lower - x, upper - x
+            )
             trial = np.clip(x + step, lower, upper)
             cost = likelihood.chi2(trial) + _prior_terms(likelihood, trial)[0]
             if cost < history[-1]:
@@ -65,13 +74,22 @@ def best_fit(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERAT
                 history.append(cost)
                 break
             damping *= 3
-        settled = damping >= 1e12 or (len(history) > 5 and history[-6] - history[-1] < SETTLED)
-        if settled:
+        if damping >= 1e12 or (len(history) > 5 and history[-6] - history[-1] < SETTLED):
             break
+    return x
+
+
+def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:
+    lower, upper = likelihood.density.lower, likelihood.density.upper
     information = likelihood.information(x)
-    # A thousandth of the prior's information: enough to invert a singular Hessian, too little to shrink an error.
-    matrix = information + np.diag(_prior_terms(likelihood, x)[2] + 1e-3 / (upper - lower) ** 2)
+    matrix = information + np.diag(_prior_terms(likelihood, x)[2])
+    # Enough to invert a singular Hessian, and too little to shrink an error that the data set.
+    covariance = _inverse(matrix + np.diag(1e-3 / (upper - lower) ** 2))
+    proposal = _inverse(matrix + np.diag(natural_steps(likelihood) ** -2))
+    return BestFit(x, likelihood.chi2(x), information, covariance, proposal, (x <= lower) | (x >= upper))
+
+
+def _inverse(matrix: Floats) -> Floats:
     scale = np.diag(matrix) ** -0.5
     values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
-    covariance = (vectors / np.maximum(values, 1e-14)) @ vectors.T * np.outer(scale, scale)
-    return BestFit(x, likelihood.chi2(x), information, covariance, (x <= lower) | (x >= upper), settled)
+    return (vectors / np.maximum(values, 1e-13)) @ vectors.T * np.outer(scale, scale)

@@ -110,7 +110,11 @@ def update_rows(gas: Gas, first: int, stop: int, slack: float) -> bool:
 def line_gains(gas: Gas, line: Record) -> tuple[float, float, float]:
     """∂centre/∂constant, ∂centre/∂shift and ∂ln width/∂ln b."""
     constant = gas.values[gas.rows[line.row].constant]
-    return line.shift1 + 2 * constant * line.shift2, 1 - gas.values[gas.regions[line.region].shift] / C_KMS, line.ln_b_gain
+    return (
+        line.shift1 + 2 * constant * line.shift2,
+        1 - gas.values[gas.regions[line.region].shift] / C_KMS,
+        line.ln_b_gain,
+    )
 
 
 @inlined

@@ -31,7 +31,9 @@ def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Recor
         names |= {"z": component.z, "constant": component.constant}
         row: dict[str, float] = {field: index[name] for field, name in names.items()}
         row["first_link"] = len(links)
-        for quantity, name, slope in zip(LINKED_QUANTITIES, names.values(), (0, 0, LN10, LN10, -LN10, 1, 1), strict=True):
+        for quantity, name, slope in zip(
+            LINKED_QUANTITIES, names.values(), (0, 0, LN10, LN10, -LN10, 1, 1), strict=True
+        ):
             links.append({"quantity": 4 * r + quantity, "value": index[name], "derivative": slope})
         row["first_minus"] = len(links)
         links += [{"quantity": 4 * r + LN_N, "value": index[name]} for name in component.minus]
@@ -55,13 +57,20 @@ def _transition_fields(model: Model, transition: Transition, rules: list[dict], 
     for rule in isotopes.rules(transition):
         bounds = {"first_node": len(nodes), "stop_node": len(nodes) + len(rule.shares)}
         rules.append(vars(rule) | bounds | {"spread_kms": np.abs(rule.offsets_kms).max()})
-        nodes += [{"offset_kms": v, "share": w, "root_share": w**0.5} for v, w in zip(rule.offsets_kms, rule.shares, strict=True)]
+        nodes += [
+            {"offset_kms": v, "share": w, "root_share": w**0.5}
+            for v, w in zip(rule.offsets_kms, rule.shares, strict=True)
+        ]
     fields["stop_rule"] = len(rules)
     if transition.is_lyman_limit:
         return fields | _lyman_edge(model, transition)
     strength = TAU_PER_NF_LAMBDA * transition.oscillator_strength * transition.wavelength_a
     fields["shift1"], fields["shift2"] = transition.shift_kms()
-    fields |= {"strength": strength, "ln_strength": math.log(strength), "offset": C_KMS * math.log(transition.wavelength_a)}
+    fields |= {
+        "strength": strength,
+        "ln_strength": math.log(strength),
+        "offset": C_KMS * math.log(transition.wavelength_a),
+    }
     return fields | {"damping_kms": DAMPING_KMS * transition.gamma_per_s * transition.wavelength_a}
 
 
@@ -78,7 +87,9 @@ def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
     shared = {t: _transition_fields(model, t, rules, nodes) for t in dict.fromkeys(p.transition for p in placed)}
     offsets = [C_KMS * math.log((1 + coordinates.reference_z) / region.lo_a) for region in model.regions]
     entries = ((p, shared[p.transition]) for p in placed)
-    lines = records(LINE, (f | {"row": p.row, "region": p.region, "origin": f["offset"] + offsets[p.region]} for p, f in entries))
+    lines = records(
+        LINE, (f | {"row": p.row, "region": p.region, "origin": f["offset"] + offsets[p.region]} for p, f in entries)
+    )
     order = np.argsort(lines["row"], kind="stable")
     regions = records(
         REGION,

@@ -20,7 +20,9 @@ def _band(pixels: Pixels, segment: Record, level: Record, block: int) -> tuple[i
 def _cumulative(pixels: Pixels, region: Record, offset_kms: float) -> float:
     position = min(max((offset_kms / region.reach_kms + 1) / 2, 0.0), 1 - 1e-12) * (CUMULATIVE_POINTS - 1)
     below = region.first_cumulative + int(position)
-    return pixels.cumulative[below] + (position - int(position)) * (pixels.cumulative[below + 1] - pixels.cumulative[below])
+    return pixels.cumulative[below] + (position - int(position)) * (
+        pixels.cumulative[below + 1] - pixels.cumulative[below]
+    )
 
 
 @helper
@@ -54,7 +56,9 @@ def observe(pixels: Pixels, segment: Record, level: Record, block: int, samples:
 
 
 @inlined
-def observe_backward(pixels: Pixels, segment: Record, level: Record, block: int, slopes: Lanes, adjoint: Singles) -> None:
+def observe_backward(
+    pixels: Pixels, segment: Record, level: Record, block: int, slopes: Lanes, adjoint: Singles
+) -> None:
     """The transpose of `observe`, added to `adjoint`."""
     sample, weight = _band(pixels, segment, level, block)
     columns = as_columns(slopes)

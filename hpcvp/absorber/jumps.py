@@ -136,7 +136,9 @@ def _birth(density: Density, layout: Layout, x: Floats, j: int, host: int, norma
 
 
 @helper
-def _rebirth(density: Density, layout: Layout, x: Floats, j: int, old: int, new: int, normals: Floats, uniforms: Floats) -> float:
+def _rebirth(
+    density: Density, layout: Layout, x: Floats, j: int, old: int, new: int, normals: Floats, uniforms: Floats
+) -> float:
     """Returns the log of the Hastings factor."""
     factor = _combine(layout, x, j, old, 1.0) if old != NONE else 0.0
     factor += _birth(density, layout, x, j, old, normals[:0], uniforms)
@@ -191,7 +193,14 @@ def _insert(keys: Ints, count: int, key: int) -> int:
 
 @compiled
 def step(
-    kernel: Kernel, density: Density, layout: Layout, x: Floats, beta: float, jumps: int, swaps: float, rng: np.random.Generator, stats: Floats
+    kernel: Kernel,
+    density: Density,
+    layout: Layout,
+    x: Floats,
+    beta: float,
+    jumps: int,
+    swaps: float,
+    rng: np.random.Generator,
 ) -> float:
     """Try some jumps, a share `swaps` of them swaps, updating `x`. Returns its log-likelihood."""
     segments, values = kernel.pixels.segments, kernel.gas.values
@@ -204,17 +213,18 @@ def step(
         first, choices = layout.first_neighbour[j], layout.first_neighbour[j + 1] - layout.first_neighbour[j]
         if choices == 0:
             continue
-        old, new = layout.neighbours[first + int(rng.random() * choices)], layout.neighbours[first + int(rng.random() * choices)]
+        old, new = (
+            layout.neighbours[first + int(rng.random() * choices)],
+            layout.neighbours[first + int(rng.random() * choices)],
+        )
         if rng.random() < swaps:
             _swap(layout, trial, j, old)
             new, gain = NONE, 0.0
-            tag = 0
         else:
             old, new = NONE if rng.random() < 0.25 else old, NONE if rng.random() < 0.25 else new
             for n in range(len(normals)):
                 normals[n], uniforms[n] = rng.standard_normal(), rng.random()
             gain = _rebirth(density, layout, trial, j, old, new, normals, uniforms)
-            tag = 1 if old == NONE and new == NONE else 2 if old == NONE or new == NONE else 3 if old == new else 4
         moved = 0
         for cloud in (j, old, new if new != old else NONE):
             if cloud != NONE:
@@ -235,8 +245,6 @@ def step(
             early = change - max(min(change, HOPELESS), -HOPELESS)
             alive, gain = early >= 0 or math.log(rng.random()) < early, gain + change - early
         alive = alive and math.log(rng.random()) < gain
-        stats[tag] += alive
-        stats[5] += done
         for cloud in changed[:moved]:
             _adopt(density, layout, cloud, trial if alive else x, x if alive else trial)
             _adopt(density, layout, cloud, x, values)

@@ -1,6 +1,5 @@
 """A model's χ² as a Python object."""
 
-import ctypes
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,11 +13,9 @@ from hpcvp.absorber.pixel_layout import SEGMENT_PIXELS, allocate_scratch, lay_ou
 from hpcvp.absorber.records import Kernel
 from hpcvp.absorber.selection import place_lines, region_pixels
 from hpcvp.arrays import Floats, Ints
-from hpcvp.sampling.density import Density
+from hpcvp.sampling.density import Density, evaluate
 
 _KERNEL_BYTES = 4096
-_INT, _DOUBLE, _POINTER = ctypes.c_int64, ctypes.c_double, ctypes.c_void_p
-_log_likelihood = ctypes.CFUNCTYPE(_DOUBLE, _INT, _POINTER, _POINTER, _INT, _DOUBLE)(LOG_LIKELIHOOD.address)
 
 
 class Likelihood:
@@ -38,7 +35,9 @@ class Likelihood:
         self.start, lower, upper = (self.coordinates.field(name) for name in ("value", "lower", "upper"))
         mean, precision = self._gaussian_priors()
         address, periodic = self._published.ctypes.data, np.zeros(len(lower), bool)
-        self.density = Density(LOG_LIKELIHOOD.address, address, lower, upper, periodic, mean, precision, self.coordinates.is_b)
+        self.density = Density(
+            LOG_LIKELIHOOD.address, address, lower, upper, periodic, mean, precision, self.coordinates.is_b
+        )
 
     def _narrowest_b_kms(self) -> float:
         at_limits = self.model.with_values({p.name: p.lower for p in self.model.free if p.kind == "b_kms"})
@@ -55,15 +54,18 @@ class Likelihood:
     def pixel_count(self) -> int:
         return sum(int(pixels.good.sum()) for pixels in self.pixels)
 
-    def chi2(self, x: Floats, gradient: Floats | None = None, slack: float = 1.0) -> float:
-        """Writes ∂χ²/∂x to `gradient`, if that is given."""
-        x = np.ascontiguousarray(x, dtype=float).reshape(self.start.shape)
-        if gradient is None:
-            return float(-2 * _log_likelihood(self.density.data, x.ctypes.data, None, len(x), slack))
-        slopes = np.zeros(len(x) + 1)
-        value = _log_likelihood(self.density.data, x.ctypes.data, slopes.ctypes.data, len(x), slack)
-        gradient[:] = -2 * slopes[:-1]
-        return float(-2 * value)
+    @property
+    def degrees_of_freedom(self) -> int:
+        return max(self.pixel_count - len(self.start), 1)
+
+    def chi2(self, x: Floats) -> float:
+        return -2 * evaluate(self.density, x)
+
+    def gradient(self, x: Floats) -> Floats:
+        """∂χ²/∂x."""
+        slopes = np.zeros(len(x))
+        evaluate(self.density, x, slopes)
+        return -2 * slopes
 
     def fluxes(self, x: Floats) -> list[Floats]:
         """The model at every pixel of each region."""

@@ -75,7 +75,9 @@ def _padded(edges: Floats) -> tuple[Floats, bool]:
     return np.concatenate([edges, even[len(edges) :]]), False
 
 
-def lay_out_pixels(model: Model, data: list[RegionPixels], gas: Gas, narrowest_b_kms: float) -> tuple[Pixels, list[Ints]]:
+def lay_out_pixels(
+    model: Model, data: list[RegionPixels], gas: Gas, narrowest_b_kms: float
+) -> tuple[Pixels, list[Ints]]:
     """Also completes `gas.regions`. Returns, for each region, where its pixels are in the padded arrays."""
     segments: list[dict] = []
     levels: list[dict] = []

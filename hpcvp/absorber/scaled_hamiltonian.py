@@ -98,7 +98,14 @@ def _follow(density: Density, scales: Scales, work: Floats, beta: float, size: f
 
 @compiled
 def step(
-    density: Density, scales: Scales, x: Floats, current: float, beta: float, size: float, steps: int, rng: np.random.Generator
+    density: Density,
+    scales: Scales,
+    x: Floats,
+    current: float,
+    beta: float,
+    size: float,
+    steps: int,
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     """One path on prior × likelihood^beta, updating `x`. Returns its log-likelihood and the chance of acceptance."""
     work = np.empty((8, len(x)))

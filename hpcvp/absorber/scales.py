@@ -66,7 +66,9 @@ def update_scales(scales: Scales, kind: int, beta: float) -> None:
         weak = signal.per_column * axes[signal.log_n].linear
         if kind == WIDTH:
             unsaturated = 0.24 * weak**2
-            axes[signal.b].information += unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
+            axes[signal.b].information += (
+                unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
+            )
         else:
             b_kms = signal.b_ratio * axes[signal.b].linear
             inverse_w2 = 1 / (b_kms**2 + signal.instrument_b2)
@@ -95,7 +97,9 @@ def _line_weights(likelihood: Likelihood) -> Floats:
         lines = slice(region["first_line"], region["stop_line"])
         per_kms = np.where(pixels.good, pixels.error, np.inf) ** -2.0 / np.diff(pixels.edges_kms)[:, 0]
         running = np.append(0.0, np.cumsum(per_kms))
-        first, stop = (np.searchsorted(pixels.edges_kms[:, 0], gas.lines["centre"][lines] + s * reach[lines]) for s in (-1, 1))
+        first, stop = (
+            np.searchsorted(pixels.edges_kms[:, 0], gas.lines["centre"][lines] + s * reach[lines]) for s in (-1, 1)
+        )
         weights[lines] = (running[stop] - running[first]) / np.maximum(stop - first, 1)
     return math.sqrt(math.pi / 2) * weights * (1 - gas.lines["is_limit"])
 
@@ -141,7 +145,9 @@ def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -
     most = by_column((0.4 * signals["per_b"] * typical_b) ** 2 / np.hypot(typical_b, instrument_b))
     free["saturation"] = np.minimum(np.maximum(most, 2 * information / LN10**2) ** -0.5, 0.5)
     # A sum's total and a column with a Gaussian prior are as stiff at any N.
-    stiff = np.isin(np.arange(count), gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]) | (gaussian > 0)
+    stiff = np.isin(np.arange(count), gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]) | (
+        gaussian > 0
+    )
     free["kind"][(free["kind"] == COLUMN) & (stiff | (by_column(np.ones(len(signals))) < 1))] = PLAIN
 
     scales = Scales(axes, signals)

@@ -81,7 +81,9 @@ def _near(model: Model, pixels: list[RegionPixels], component: Component, table:
     broadest = b_kms * (b.upper / b.value if b.free else 1.0)
     instrument = np.array([[40.0 + 5 * getattr(region.instrument, "sigma_kms", 0.0)] for region in model.regions])
     nearest = np.maximum(distance - drift - instrument, 0.0)
-    return (nearest < 3 * broadest) | (_tau_at(nearest, 3 * column, broadest, strengths, dampings) > NEGLIGIBLE_TAU), tau
+    return (nearest < 3 * broadest) | (
+        _tau_at(nearest, 3 * column, broadest, strengths, dampings) > NEGLIGIBLE_TAU
+    ), tau
 
 
 def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed], list[Placed]]:
@@ -92,7 +94,9 @@ def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed],
     for row, component in enumerate(model.components):
         transitions = model.atomic.transitions(component.ion)
         if component.ion not in tables:
-            tables[component.ion] = np.array([(t.wavelength_a, t.oscillator_strength, t.gamma_per_s) for t in transitions]).T
+            tables[component.ion] = np.array(
+                [(t.wavelength_a, t.oscillator_strength, t.gamma_per_s) for t in transitions]
+            ).T
         near, tau = _near(model, pixels, component, tables[component.ion])
         if transitions[0].is_lyman_limit:
             edge_a = transitions[1].wavelength_a * (1 + model.parameters[component.z].upper)
@@ -100,5 +104,7 @@ def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed],
             near[:, 0] = [thick and p.wavelength_a[0] < edge_a * 1.0002 for p in pixels]
         for region, k in zip(*np.nonzero(near | (tau > 1e-3)), strict=True):
             if component.region in (None, region):
-                (counted if near[region, k] else left_out).append(Placed(int(region), row, transitions[k], tau[region, k]))
+                (counted if near[region, k] else left_out).append(
+                    Placed(int(region), row, transitions[k], tau[region, k])
+                )
     return sorted(counted, key=lambda placed: placed.region), left_out

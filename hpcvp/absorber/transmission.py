@@ -26,7 +26,9 @@ def _lyman_continuum(ramp_kms: float, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inlined
-def _add(scratch: Scratch, sample: int, kept: int, tau0: float, profile: tuple[Lanes, Lanes, Lanes], keep: bool) -> None:
+def _add(
+    scratch: Scratch, sample: int, kept: int, tau0: float, profile: tuple[Lanes, Lanes, Lanes], keep: bool
+) -> None:
     store(scratch.samples, sample, load(scratch.samples, sample) + tau0 * profile[0])
     if keep:
         store(scratch.profiles, kept, profile[0])
@@ -42,7 +44,9 @@ def _window(centre: float, half_width: float, samples: int) -> tuple[int, int]:
 
 
 @inlined
-def _add_node(scratch: Scratch, line: Record, node: Record, lo: float, level: Record, piece: Record, keep: bool) -> None:
+def _add_node(
+    scratch: Scratch, line: Record, node: Record, lo: float, level: Record, piece: Record, keep: bool
+) -> None:
     per_kms = 1 / level.spacing_kms
     centre = (line.centre + node.offset_kms - lo) * per_kms
     reach = max(line.core_kms, line.wing_kms * node.root_share)
@@ -79,7 +83,10 @@ def transmit(kernel: Kernel, segment: Record, keep: bool) -> tuple[int, int]:
     spacing_kms = math.inf
     for k in range(region.first_line, region.stop_line):
         line = gas.lines[k]
-        if max(line.lo, line.centre - line.core_kms) < segment.hi and min(line.hi, line.centre + line.core_kms) > segment.lo:
+        if (
+            max(line.lo, line.centre - line.core_kms) < segment.hi
+            and min(line.hi, line.centre + line.core_kms) > segment.lo
+        ):
             spacing_kms = min(spacing_kms, line.spacing_kms)
     spacing_kms = min(spacing_kms, region.instrument_b_kms)
     chosen = segment.first_level

@@ -1,8 +1,10 @@
 """What compiled moves know of a target: a log-likelihood at a C address, and a prior on a box."""
 
+import ctypes
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numba import types
 
 from hpcvp.arrays import Flags, Floats
@@ -11,6 +13,7 @@ from hpcvp.compiled import call, inlined
 # log_likelihood(data, x, gradient or null, len(x), slack). A slack above 1 permits a quicker, rougher answer.
 DOUBLES = types.CPointer(types.float64)
 SIGNATURE = types.float64(types.int64, DOUBLES, DOUBLES, types.int64, types.float64)
+PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_void_p] * 2, ctypes.c_int64, ctypes.c_double)
 
 
 class Density(NamedTuple):
@@ -24,6 +27,13 @@ class Density(NamedTuple):
     mean: Floats
     precision: Floats
     logarithmic: Flags  # the Gaussian is in exp(x)
+
+
+def evaluate(density: Density, x: Floats, gradient: Floats | None = None, slack: float = 1.0) -> float:
+    """The log-likelihood, from Python. `gradient` must be contiguous."""
+    x = np.ascontiguousarray(x, dtype=float).reshape(density.lower.shape)
+    slopes = None if gradient is None else gradient.reshape(x.shape).ctypes.data
+    return float(PROTOTYPE(density.function)(density.data, x.ctypes.data, slopes, len(x), slack))
 
 
 @inlined
@@ -75,3 +85,10 @@ def copy_into(destination: Floats, source: Floats) -> None:
     """Slice assignment does the same, but takes seconds to compile."""
     for i in range(len(source)):
         destination[i] = source[i]
+
+
+@inlined
+def record(draw: Floats, x: Floats, current: float) -> None:
+    """A draw is the coordinates, then the log-likelihood."""
+    copy_into(draw, x)
+    draw[len(x)] = current

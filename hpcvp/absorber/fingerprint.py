@@ -1,0 +1,37 @@
+"""Hashes of what defines an absorber's posterior. They ignore paths, comments and file formats."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.spectrum import TabulatedProfile
+from hpcvp.arrays import Floats
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(content if isinstance(content, bytes) else repr(content).encode()).hexdigest()
+
+
+def fingerprint(likelihood: Likelihood, start: Floats) -> dict[str, str]:
+    model = likelihood.model
+    # Single precision, as the kernel has it: the last bits of a simulated or converted spectrum vary with the CPU.
+    pixels = [
+        np.float32([p.wavelength_a[p.good], p.flux[p.good], p.error[p.good]]).tobytes() for p in likelihood.pixels
+    ]
+    regions = [
+        (r.lo_a, r.hi_a, r.continuum, r.slope, r.pivot_a, r.zero, r.shift)
+        + (replace(r.instrument, path=None) if isinstance(r.instrument, TabulatedProfile) else r.instrument,)
+        for r in model.regions
+    ]
+    fixed = [(p.name, p.value) for p in model.parameters.values() if not p.free]
+    return {
+        "data (pixels, errors or masks)": _digest(b"".join(pixels)),
+        "atomic data": _digest(
+            sorted({repr((p.transition, model.atomic.mass_u(p.transition.ion))) for p in likelihood.lines})
+        ),
+        "model (regions, components, ties or fixed values)": _digest((regions, model.components, fixed)),
+        "priors": _digest([(p.name, p.lower, p.upper, p.gaussian) for p in model.free]),
+        "starting values": _digest(np.float32(start).tobytes()),
+    }

@@ -1,0 +1,79 @@
+"""An absorber as a target for the samplers."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hpcvp.absorber import labels
+from hpcvp.absorber.clouds import find_clouds
+from hpcvp.absorber.explorer import AbsorberExplorer
+from hpcvp.absorber.fingerprint import fingerprint
+from hpcvp.absorber.fit import describe_fit, minimise
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.model import CONSTANTS, Model
+from hpcvp.arrays import Floats
+from hpcvp.sampling.target import Target
+
+
+def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
+    """Each ion's log of its summed column density, where any of it is free. `draws` is (..., coordinate)."""
+    index = {parameter.name: i for i, parameter in enumerate(model.free)}
+
+    def linear(name: str) -> Floats:
+        return 10 ** (draws[..., index[name]] if name in index else np.float64(model.parameters[name].value))
+
+    totals: dict[str, Floats] = {}
+    for component in model.components:
+        column = linear(component.log_n) - sum(linear(name) for name in component.minus)
+        if component.scaled_by:
+            column = column * linear(component.scaled_by[0]) / linear(component.scaled_by[1])
+        name = "total_log_n_" + component.ion.replace("*", "_star").replace("??", "unidentified")
+        totals[name] = totals.get(name, 0.0) + column
+    return {name: np.log10(total) for name, total in totals.items() if np.ndim(total)}
+
+
+class AbsorberTarget(Target):
+    has_gradient = True
+    explorer: AbsorberExplorer
+
+    def __init__(self, likelihood: Likelihood, start: Floats | None = None) -> None:
+        """`start` gives other starting values than the model's own."""
+        self.likelihood, self.model, self.density = likelihood, likelihood.model, likelihood.density
+        self.written = likelihood.start if start is None else start
+        self.names = tuple(parameter.name for parameter in self.model.free)
+        constants = tuple(parameter.name for parameter in self.model.free if parameter.kind in CONSTANTS)
+        self.headline = constants or tuple(total_columns(self.model, self.written[None]))
+        self.clouds = find_clouds(self.model)
+        self.twins = labels.find_twins(self.clouds, self.density.lower, self.density.upper)
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return fingerprint(self.likelihood, self.written)
+
+    def optimise(self, rng: np.random.Generator) -> Floats:
+        return minimise(self.likelihood, self.written)
+
+    def settle_on(self, start: Floats) -> None:
+        self.fit = describe_fit(self.likelihood, start)
+        self.start, self.covariance = start, self.fit.proposal_covariance
+        self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit, start)
+
+    def to_users(self, x: Floats) -> Floats:
+        return self.likelihood.coordinates.to_users(x)
+
+    def relabel(self, draws: Floats) -> Floats:
+        """Match each draw's clouds to the best fit's, then to the median of those matches."""
+        faintest = np.log10(self.explorer.scales.axes["detection"][: len(self.names)])
+        flat = draws.reshape(-1, draws.shape[-1])
+        first_pass = labels.relabelled(self.twins, flat[:: max(len(flat) // 1000, 1)], self.start, faintest)
+        return labels.relabelled(self.twins, flat, np.median(first_pass, axis=0), faintest).reshape(draws.shape)
+
+    def label_free(self, draws: Floats) -> dict[str, Floats]:
+        return total_columns(self.model, draws)
+
+    def predictions(self, draws: Floats) -> Floats:
+        pixels = self.likelihood.kernel.pixels
+        result = np.empty((*draws.shape[:2], len(pixels.model)), np.float32)
+        for index in np.ndindex(*draws.shape[:2]):
+            self.likelihood.chi2(draws[index])
+            result[index] = (pixels.model - pixels.flux) * pixels.inverse_error
+        return result

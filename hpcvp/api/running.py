@@ -1,0 +1,208 @@
+"""One run of any target in one folder: begin or resume it, sample, and write the results."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+from threadpoolctl import threadpool_limits
+
+from hpcvp.ensemble import loop, signals
+from hpcvp.ensemble.state import RunState
+from hpcvp.ensemble.world import World
+from hpcvp.errors import InputError, Interrupted
+from hpcvp.results import blinding, checkpoint, hdf5
+from hpcvp.results.assembly import Findings, Sample, assemble
+from hpcvp.results.files import Lock, locked, write_json
+from hpcvp.results.folder import CHECKPOINT, POSTERIOR, STATUS, SUMMARY
+from hpcvp.results.statistics import plain
+from hpcvp.sampling.methods import METHODS
+from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.target import Target
+from hpcvp.sampling.team import Team
+from hpcvp.settings import Settings
+
+LEAST_CHAINS = 4
+MOST_STORED_BYTES = 4e9
+Progress = Callable[[dict[str, Any]], None]  # takes the contents of status.json
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A target, and what its kind adds to a run."""
+
+    name: str
+    target: Target
+    interpret: Callable[[Sample], Findings]
+    export: Callable[[hdf5.Result, Path], None] = lambda result, folder: None
+    sampler: Mapping[str, Any] = field(default_factory=dict)  # settings from its config
+
+
+def merged_settings(*layers: Mapping[str, Any]) -> Settings:
+    """Later layers win; None means not given."""
+    try:
+        return Settings(**{key: value for layer in layers for key, value in layer.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{str(first['loc'][0]).replace('_', '-')} = {first['input']!r}: {first['msg']}.") from error
+
+
+def _status(name: str, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
+    stage, tested = state.stage, state.tested_for_ess > 0
+    status = {
+        "name": name,
+        "state": condition,
+        "method": settings.method,
+        "stage": stage.name,
+        "warming_up": not stage.is_last,
+    }
+    status |= {
+        "sweep": state.sweep,
+        "next_check": state.next_check,
+        "seconds": state.seconds,
+        "max_time": settings.max_time,
+    }
+    status |= {"chains": len(state.chains), "target_ess": settings.target_ess, "updated": time.time()}
+    status |= {
+        "chi2": [-2 * chain.log_likelihoods[0] for chain in state.chains[:16]],
+        "reasons": state.reasons if tested else [],
+    }
+    return plain(status | {"ess": state.ess if tested else None, "rhat": state.rhat if tested else None})
+
+
+class _Root:
+    """The root's dealings with the folder."""
+
+    def __init__(self, problem: Problem, folder: Path, settings: Settings, lock: Lock) -> None:
+        self.problem, self.folder, self.settings, self.lock = problem, folder, settings, lock
+        keys = {"mtm": ("tries", "stages"), "metropolis": ("step_fraction",)}.get(settings.method, ())
+        self.identity = dict(problem.target.fingerprint()) | {
+            key: str(getattr(settings, key)) for key in ("method", "seed", *keys)
+        }
+        self.state = self._resumed()
+
+    def _resumed(self) -> RunState | None:
+        if not (self.folder / CHECKPOINT).exists():
+            for name in (POSTERIOR, SUMMARY, f"{blinding.SEALED}/{POSTERIOR}"):
+                if (self.folder / name).exists():
+                    raise InputError(
+                        f"{self.folder}: holds a result ({name}) but no checkpoint to resume. Choose another --out."
+                    )
+            return None
+        state = checkpoint.load(self.folder / CHECKPOINT)
+        before = state.identity | {"chains": str(len(state.chains))}
+        now = self.identity | {"chains": str(self.settings.chains or len(state.chains))}
+        changed = [
+            key + (f" (it was {before[key]})" if len(before[key]) < 64 else "")
+            for key in before
+            if before[key] != now.get(key, before[key])
+        ]
+        if changed or before.keys() != now.keys():
+            raise InputError(
+                f"{self.folder}: holds a different run, which is left as it is. What differs: {'; '.join(changed) or 'the kind of model'}. "
+                "Undo the change to resume, or choose another --out."
+            )
+        return state
+
+    def blind(self, offset_ppm: float | None) -> None:
+        if blinding.offset_of(self.folder) is None and (self.folder / SUMMARY).exists():
+            raise InputError(
+                f"{self.folder}: holds an unblinded result, so it is too late to blind it. Choose another --out."
+            )
+        blinding.blind(self.folder, offset_ppm)
+
+    def best_fit(self) -> np.ndarray:
+        return (
+            self.state.start if self.state else self.problem.target.optimise(np.random.default_rng(self.settings.seed))
+        )
+
+    def conductor(self, method: Method, teams: int, progress: Progress | None) -> loop.Conductor:
+        self.state = self.state or loop.begin(method, self.identity, self.settings.chains or max(LEAST_CHAINS, teams))
+        return loop.Conductor(
+            self.state, method, self.save, lambda _: progress(self.status("running")) if progress else None
+        )
+
+    def status(self, condition: str) -> dict[str, Any]:
+        assert self.state
+        return _status(self.problem.name, self.state, self.settings, condition)
+
+    def save(self, state: RunState) -> None:
+        self.lock.confirm()
+        checkpoint.save(self.folder / CHECKPOINT, state)
+        write_json(self.folder / STATUS, self.status("running"))
+
+    def finish(self, method: Method, launch: dict[str, Any]) -> dict[str, Any]:
+        assert self.state
+        result = assemble(self.state, method, self.problem.interpret, launch)
+        offset_ppm = blinding.offset_of(self.folder)
+        home = self.folder if offset_ppm is None else self.folder / blinding.SEALED
+        versions = {home: result} | ({} if offset_ppm is None else {self.folder: blinding.blinded(result, offset_ppm)})
+        self.lock.confirm()
+        for folder, version in versions.items():
+            hdf5.write_result(folder / POSTERIOR, version)
+            write_json(folder / SUMMARY, version.summary)
+        self.problem.export(result, home)
+        write_json(self.folder / STATUS, self.status("converged" if result.summary["converged"] else "not converged"))
+        return versions[self.folder].summary
+
+
+def _seat(world: World, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
+    size = settings.ranks_per_chain
+    if world.size % size:
+        raise InputError(
+            f"--ranks-per-chain {size} does not divide the {world.size} rank(s). Launch a multiple of {size}."
+        )
+    if size == 1 or not METHODS[settings.method].shares_tries:
+        return loop.Seat(world.rank, world.size, True), Team()
+    members = world.split(world.rank // size)
+    cleanup.callback(members.free)
+    return loop.Seat(world.rank // size, world.size // size, members.is_root), members.as_team()
+
+
+def run_problem(
+    build: Callable[[], Problem],
+    out: Path,
+    options: Mapping[str, Any],
+    world: World,
+    blind: bool | float,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    """Every rank of `world` calls this, and gets the summary. `blind` may be the offset to use."""
+    with ExitStack() as cleanup:
+        cleanup.enter_context(signals.listening())
+        problem = world.root_first(build)
+        cleanup.enter_context(threadpool_limits(1))
+        settings, target = merged_settings(problem.sampler, options), problem.target
+        if 8 * 4 * settings.target_ess * len(target.names) > MOST_STORED_BYTES:
+            raise InputError(
+                f"--target-ess {settings.target_ess} would need over 4 GB for {len(target.names)} parameters. Lower it."
+            )
+        seat, team = _seat(world, settings, cleanup)
+
+        def open_folder() -> _Root | None:
+            if not world.is_root:
+                return None
+            opened = _Root(problem, out, settings, cleanup.enter_context(locked(out)))
+            if blind is not False:
+                opened.blind(None if blind is True else blind)
+            return opened
+
+        def prepare() -> None:
+            if signals.stop_requested():
+                raise Interrupted("Stopped by a signal before sampling. The same command goes on from here.")
+            target.settle_on(start)
+            METHODS[settings.method](target, settings, Team()).rehearse()
+
+        root: Any = world.on_all(open_folder)
+        start = world.on_root(lambda: root.best_fit())
+        world.root_first(prepare)
+        method = METHODS[settings.method](target, settings, team)
+        conductor = world.on_all(
+            lambda: root and root.conductor(method, world.size // settings.ranks_per_chain, progress)
+        )
+        loop.run(world, seat, method, conductor)
+        return world.on_root(lambda: root.finish(method, {"ranks": world.size, "mpi": world.library()}))

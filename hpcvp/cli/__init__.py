@@ -1,0 +1,1 @@
+"""Thin commands over the public functions. Each imports what it needs when it runs."""

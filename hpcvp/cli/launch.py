@@ -1,0 +1,40 @@
+"""`-n RANKS`: become mpiexec."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from hpcvp.ensemble.world import launched_ranks
+from hpcvp.errors import InputError
+
+RELAUNCHED = "HPCVP_RELAUNCHED"
+
+
+def find_mpiexec() -> str:
+    """The one that belongs to the library that mpi4py will load: this environment's own, unless another is named."""
+    beside_python = (
+        None if os.environ.get("MPI4PY_LIBMPI") else shutil.which("mpiexec", path=Path(sys.executable).parent)
+    )
+    found = beside_python or shutil.which("mpiexec")
+    if not found:
+        raise InputError("-n needs MPI, but no mpiexec was found. Load your site's MPI module, or: pip install mpich")
+    return found
+
+
+def relaunch(ranks: int | None) -> None:
+    """Replace this process with mpiexec running the same command, unless that has been done or is not needed."""
+    if ranks is None or os.environ.get(RELAUNCHED):
+        return
+    variable, launched = launched_ranks()
+    if launched > 1:
+        raise InputError(
+            f"-n starts mpiexec itself, but a launcher has started {launched} ranks already ({variable}). Drop one."
+        )
+    if ranks > 1:
+        mpiexec = find_mpiexec()
+        os.execve(
+            mpiexec,
+            [mpiexec, "-n", str(ranks), sys.executable, "-m", "hpcvp", *sys.argv[1:]],
+            os.environ | {RELAUNCHED: "1"},
+        )

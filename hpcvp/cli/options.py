@@ -1,0 +1,36 @@
+"""Arguments that several commands share, and the exit statuses."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+DONE, BAD_INPUT, NOT_CONVERGED, RESUMABLE = 0, 2, 3, 75
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A TOML config, or a VPFIT fort.13, fort.26 or fort.18.")]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")]
+Atom = Annotated[
+    Path | None, Option(metavar="FILE", help="VPFIT's atom.dat. Default: ATOMDIR, one near the model, or built in.")
+]
+Setup = Annotated[
+    Path | None, Option(metavar="FILE", help="VPFIT's vp_setup.dat. Default: VPFSETUP, or one near the model.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results. The same command again resumes.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="auto (the default), mtm (the paper's) or metropolis.")]
+Seed = Annotated[int | None, Option(help="One seed gives the same draws on any number of ranks. Default: 0.")]
+Chains = Annotated[int | None, Option(help="Independent chains. Default: 4, or one for each rank if that is more.")]
+TargetEss = Annotated[int | None, Option(help="Independent draws wanted of Δα/α. Default: 400.")]
+MaxTime = Annotated[
+    float | None, Option(metavar="SECONDS", help="Stop after this much sampling, counting all resumptions.")
+]
+RanksPerChain = Annotated[
+    int | None, Option(help="Ranks that share each chain's tries, with --method mtm. Default: 1.")
+]
+Ranks = Annotated[int | None, Option("-n", "--ranks", min=1, help="Start mpiexec with this many ranks.")]
+Blind = Annotated[bool, Option("--blind", help="Hide a fixed offset in Δα/α and Δμ/μ until `hpcvp unblind`.")]
+
+
+def print_json(content: Any) -> None:
+    print(json.dumps(content, indent=1, ensure_ascii=False))

@@ -1,0 +1,42 @@
+"""Progress: a bar on a terminal, plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+LOG_SECONDS = 30.0
+
+
+def status_line(status: dict[str, Any]) -> str:
+    line = f"{status['seconds']:.0f} s, {status['stage']}, sweep {status['sweep']} of {status['next_check']}"
+    if status["ess"] is not None:
+        line += f", ESS {status['ess']:.0f} of {status['target_ess']}, R-hat {status['rhat'] or float('inf'):.3f}"
+    values = [value for value in status["chi2"] if value is not None]
+    return line + (f", χ² {min(values):.0f} to {max(values):.0f}" if values else "")
+
+
+@contextmanager
+def progress_display(is_root: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
+    if is_root and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        with Progress(
+            BarColumn(20), TextColumn("{task.description}", markup=False), console=Console(stderr=True), transient=True
+        ) as bar:
+            task = bar.add_task("preparing; a first run compiles", total=None)
+            yield lambda status: bar.update(
+                task, description=status_line(status), completed=status["sweep"], total=status["next_check"]
+            )
+        return
+    stage, due = None, 0.0
+
+    def log(status: dict[str, Any]) -> None:
+        nonlocal stage, due
+        if (status["stage"] != stage and status["next_check"] > 1) or time.monotonic() > due:
+            stage, due = status["stage"], time.monotonic() + LOG_SECONDS
+            print(status_line(status), file=sys.stderr, flush=True)
+
+    yield log

@@ -1,0 +1,53 @@
+"""Commands that sample a model, and that read a run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+import hpcvp
+from hpcvp.cli import options
+from hpcvp.cli.launch import relaunch
+from hpcvp.cli.progress import progress_display
+from hpcvp.ensemble.world import everyone
+from hpcvp.results.text import as_text
+
+
+def run(
+    model: options.ModelFile,
+    out: options.Out,
+    atom: options.Atom = None,
+    setup: options.Setup = None,
+    method: options.Method = None,
+    seed: options.Seed = None,
+    chains: options.Chains = None,
+    target_ess: options.TargetEss = None,
+    max_time: options.MaxTime = None,
+    start: Annotated[
+        Path | None, Option(metavar="MODEL", help="Take starting values from this model; the priors stay.")
+    ] = None,
+    ranks_per_chain: options.RanksPerChain = None,
+    tries: Annotated[
+        int | None, Option(help="Tries in each step of mtm. Default: 3, or 8 from 100 parameters up.")
+    ] = None,
+    blind: options.Blind = False,
+    ranks: options.Ranks = None,
+    as_json: options.Json = False,
+) -> None:
+    """Sample the posterior until it converges. Exits 3 if the time runs out first, and 75 after a signal."""
+    relaunch(ranks)
+    world = everyone()
+    settings = {"method": method, "seed": seed, "chains": chains, "target_ess": target_ess, "max_time": max_time}
+    settings |= {"ranks_per_chain": ranks_per_chain, "tries": tries}
+    with progress_display(world.is_root) as progress:
+        result = hpcvp.run(model, out, atom=atom, setup=setup, start=start, blind=blind, progress=progress, **settings)
+    if world.is_root:
+        options.print_json(result) if as_json else print(as_text(result), flush=True)
+    world.broadcast(None)  # a launcher may end the root as soon as another rank exits with a status
+    raise Exit(options.DONE if result["converged"] else options.NOT_CONVERGED)
+
+
+def summary(folder: options.Folder, as_json: options.Json = False) -> None:
+    """Print a finished run's verdict and its table of parameters."""
+    result = hpcvp.read_summary(folder)
+    options.print_json(result) if as_json else print(as_text(result, every_parameter=True))

@@ -1,0 +1,104 @@
+"""The root's work: pool the chains' draws in chain order, end stages, and decide when to stop.
+
+Nothing here that shapes the draws depends on the clock or on the number of ranks.
+"""
+
+import math
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.ensemble.state import RunState, StageRecord, Trace
+from hpcvp.sampling import diagnostics
+from hpcvp.sampling.adaptation import unwrapped
+from hpcvp.sampling.chain import Chain, Pooled
+from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.verdict import LEAST_DRAWS, Verdict, judge
+
+LEAST_GROWTH, MOST_GROWTH = 1.1, 1.5  # of the last stage between two tests
+WARM_UP_ESS = 0  # warm-up keeps the least that a trace ever does
+
+
+def absorb(state: RunState, chains: list[Chain], draws: Floats, sweeps: int, target_ess: int) -> None:
+    state.chains, state.sweep = chains, state.sweep + sweeps
+    state.trace.extend(draws, target_ess if state.stage.is_last else WARM_UP_ESS)
+
+
+def stage_record(state: RunState, method: Method) -> StageRecord:
+    stage, (draws, log_likelihoods) = state.stage, state.trace.kept(state.stage.burn_in)
+    lengths = diagnostics.autocorrelation_length(unwrapped(method.density, draws[:, -4096:]))
+    return StageRecord(
+        name=stage.name,
+        steps=state.sweep * stage.draws_per_sweep * stage.steps_per_draw,
+        seconds=state.seconds - state.stage_began,
+        acceptance=_acceptance(state),
+        size=stage.size or float(np.median([chain.explorer_sizes[0] for chain in state.chains])),
+        replicas=len(stage.betas),
+        mean_chi2=-2 * log_likelihoods.mean(axis=1),
+        autocorrelation_steps=lengths * state.trace.stride * stage.steps_per_draw,
+        axes=stage.axes,
+    )
+
+
+def _acceptance(state: RunState) -> float:
+    return float(np.mean([chain.acceptance for chain in state.chains])) / max(state.sweep, 1)
+
+
+def _note_best(state: RunState) -> None:
+    flat = state.trace.draws.reshape(-1, state.trace.draws.shape[-1])
+    state.best = max(state.best, flat[flat[:, -1].argmax()].copy(), key=lambda draw: draw[-1])
+
+
+def end_stage(state: RunState, method: Method) -> None:
+    _note_best(state)
+    if state.stage.sweeps > 1:  # a single sweep only tunes a step size
+        state.history.append(stage_record(state, method))
+    size = float(np.median([chain.size for chain in state.chains]))
+    state.stage = method.next_stage(state.stage, Pooled(*state.trace.kept(0.0), _acceptance(state), size))
+    state.sweep, state.next_check, state.stage_began = 0, state.stage.sweeps, state.seconds
+    state.trace = Trace.empty(len(state.chains), method.count)
+
+
+def test(state: RunState, method: Method, every_reason: bool = False) -> Verdict:
+    draws, log_likelihoods = state.trace.kept(state.stage.burn_in)
+    return judge(method.target, draws, log_likelihoods, method.settings.target_ess, method.crosses_basins, every_reason)
+
+
+def check(state: RunState, method: Method) -> None:
+    """Test the last stage, and plan the next test."""
+    verdict, wanted = test(state, method), method.settings.target_ess
+    state.reasons, state.ess, state.rhat, state.tested_for_ess = (
+        list(verdict.reasons),
+        verdict.ess,
+        verdict.rhat,
+        wanted,
+    )
+    # An ESS that is well measured can be extrapolated further.
+    growth = min(max(1.05 * wanted / max(verdict.ess, 1.0), LEAST_GROWTH), MOST_GROWTH if verdict.ess < 1000 else 10.0)
+    if verdict.reasons:
+        state.next_check = math.ceil(state.sweep * growth)
+
+
+def has_converged(state: RunState, method: Method) -> bool:
+    return not state.reasons and state.tested_for_ess == method.settings.target_ess
+
+
+def final_verdict(state: RunState, method: Method) -> Verdict:
+    """A run that ran out of time has not converged, whatever its draws so far look like."""
+    if has_converged(state, method):
+        return Verdict((), state.ess, state.rhat)
+    verdict, stage = test(state, method, every_reason=True), state.stage
+    reasons = list(verdict.reasons)
+    if not stage.is_last:
+        reasons.insert(0, f"The time ran out in warm-up ({stage.name}), so these draws are not yet from the posterior.")
+    elif state.sweep < stage.sweeps:
+        share = state.sweep / stage.sweeps
+        reasons.insert(
+            0, f"The run is too short to rule out basins that are seldom entered ({share:.0%} of the least)."
+        )
+    advice = "The time ran out. Give the same command a higher --max-time, and it goes on from here."
+    return Verdict((*reasons, advice), verdict.ess, verdict.rhat)
+
+
+def has_enough_to_show(state: RunState) -> bool:
+    return state.trace.draws.shape[1] >= LEAST_DRAWS

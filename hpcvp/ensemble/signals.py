@@ -1,0 +1,40 @@
+"""Stop requests. A handler only sets a flag; the ranks see it between blocks and checkpoint together."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
+_requested = threading.Event()
+
+
+def stop_requested() -> bool:
+    return _requested.is_set()
+
+
+def _request_stop(*_: object) -> None:
+    # A second signal is no more urgent than the first: SLURM sends several, and the checkpoint must finish.
+    _requested.set()
+
+
+def listen() -> None:
+    """Handle the stop signals from now on."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, _request_stop)
+
+
+@contextmanager
+def listening() -> Iterator[None]:
+    """Handle the stop signals for a while, unless that is done already or this is not the main thread."""
+    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    if before[signal.SIGTERM] is _request_stop or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    listen()
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        _requested.clear()

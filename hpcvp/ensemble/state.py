@@ -1,0 +1,70 @@
+"""Everything that a run needs to go on from where it stopped."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.sampling.chain import Chain, Stage
+from hpcvp.sampling.verdict import LEAST_DRAWS
+
+STORED_DRAWS = 8192  # over all chains; more if the target ESS needs it
+
+
+@dataclass
+class Trace:
+    """One stage's draws at the root. It stays bounded by keeping every second draw whenever it fills."""
+
+    draws: Floats  # (chain, draw, coordinate + 1)
+    stride: int = 1
+
+    @classmethod
+    def empty(cls, chains: int, count: int) -> Self:
+        return cls(np.zeros((chains, 0, count + 1)))
+
+    def extend(self, new: Floats, target_ess: int) -> None:
+        capacity = max(max(STORED_DRAWS, 4 * target_ess) // len(self.draws), 256)
+        self.draws = np.concatenate([self.draws, new], axis=1)
+        while self.draws.shape[1] > capacity:
+            self.draws, self.stride = self.draws[:, 1::2], 2 * self.stride
+
+    def kept(self, burn_in: float) -> tuple[Floats, Floats]:
+        """Coordinates (chain, draw, coordinate) and log-likelihoods (chain, draw)."""
+        length = self.draws.shape[1]
+        first = min(int(burn_in * length), max(length - LEAST_DRAWS, 0))
+        return self.draws[:, first:, :-1], self.draws[:, first:, -1]
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    name: str
+    steps: int  # of each chain
+    seconds: float
+    acceptance: float
+    size: float
+    replicas: int
+    mean_chi2: Floats  # by chain
+    autocorrelation_steps: Floats  # by coordinate
+    axes: Floats  # Lᵀ, for the Σ = LLᵀ that the stage used
+
+
+@dataclass
+class RunState:
+    """Only the root holds one."""
+
+    identity: dict[str, str]  # what must not change when resuming
+    start: Floats  # the best fit
+    stage: Stage
+    chains: list[Chain]
+    trace: Trace
+    best: Floats  # the best draw so far, and its log-likelihood
+    sweep: int = 0
+    next_check: int = 0
+    seconds: float = 0.0
+    stage_began: float = 0.0
+    history: list[StageRecord] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=lambda: ["Not yet tested."])  # from the latest test
+    tested_for_ess: int = 0
+    ess: float = 0.0
+    rhat: float = np.inf

@@ -1,0 +1,128 @@
+"""Do the optimiser's value and error hold? The answer for one absorber, in numbers and in sentences."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hpcvp.absorber.fit import minimise
+from hpcvp.absorber.model import CONSTANTS
+from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.absorber.validation import SYMBOLS, left_out_lines
+from hpcvp.arrays import Floats
+from hpcvp.results import absorber_data, statistics
+from hpcvp.results.assembly import Findings, Sample
+
+BETTER_CHI2 = 1.0
+POOR_FIT_SIGMAS = 3.0
+DETECTED_SIGMAS, UNNEEDED_SHARE = 3.0, 0.2
+POLISHING_BUDGET = 2000  # starts × parameters
+
+
+def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
+    """Run the optimiser from the best draw of each stretch of the chains, and on from the best of those."""
+    likelihood, count = target.likelihood, len(target.names)
+    flat, values = sample.raw.reshape(-1, count), sample.log_likelihoods.ravel()
+    stretches = np.array_split(np.arange(len(flat)), min(max(POLISHING_BUDGET // count, 1), 24, count))
+    starts = [sample.best, *(flat[stretch[values[stretch].argmax()]] for stretch in stretches)]
+    found = min((minimise(likelihood, x, 30) for x in starts), key=likelihood.chi2)
+    found = minimise(likelihood, found, max(30_000 // count, 30))
+    return found if likelihood.chi2(found) < target.fit.chi2 - 0.01 else target.start
+
+
+def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
+    """By the name of its redshift: the share of draws in which a cloud is too faint to detect, if that is large."""
+    signals, shares = target.explorer.scales.signals, {}
+    for cloud in target.clouds:
+        rows = signals[list(cloud.rows)]
+        widths = np.sqrt(np.exp(2 * draws[..., rows["b"]]) + rows["instrument_b2"])
+        ratio2 = ((rows["per_column"] * 10 ** draws[..., rows["log_n"]]) ** 2 / widths).sum(axis=-1)
+        shares[target.names[cloud.z]] = float(np.mean(ratio2 < DETECTED_SIGMAS**2))
+    return {name: share for name, share in shares.items() if share > UNNEEDED_SHARE}
+
+
+def _constant_sentences(name: str, symbol: str, row: dict[str, Any], summary: dict[str, Any]) -> list[str]:
+    label = symbol if name in CONSTANTS else f"{symbol} ({name})"
+    form = "close to Gaussian" if row["is_gaussian"] else "not Gaussian, so quote its intervals and not only its sd"
+    sentences = [
+        f"{label} is {form}. Its posterior is {row['width_ratio']:.2f} times as wide as the plain Hessian error."
+    ]
+    if not summary["start_is_best_minimum"]:
+        sentences.append(f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value.")
+    if summary["poor_fit"]:
+        sentences.append(
+            f"Scaled as VPFIT would, the error of {label} is {row['sd_scaled']:.3g} ppm; unscaled it is {row['sd']:.3g} ppm."
+        )
+    return sentences
+
+
+def _sentences(summary: dict[str, Any]) -> list[str]:
+    if summary["start_is_best_minimum"]:
+        sentences = ["The starting fit lies in the best minimum found."]
+    else:
+        sentences = [
+            f"The starting fit is not the best minimum: χ² is lower by {summary['delta_chi2']:.1f} elsewhere "
+            f"({summary['optimiser_chi2'] - summary['best_chi2']:.1f} below the minimum nearest the start). "
+            "That fit is in best_fit.toml and best_fit.13."
+        ]
+    if summary["poor_fit"]:
+        sentences.append(
+            f"χ²/ndf is {summary['reduced_chi2']:.2f}, well above 1: the model or the pixel errors are inadequate."
+        )
+    if summary["unneeded_components"]:
+        sentences.append(f"The data do not require the components at {', '.join(summary['unneeded_components'])}.")
+    return sentences
+
+
+def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
+    likelihood, model, fit = target.likelihood, target.model, target.fit
+    best = deepest_minimum(target, sample)
+    start_chi2, best_chi2, ndf = likelihood.chi2(target.written), likelihood.chi2(best), likelihood.degrees_of_freedom
+    summary: dict[str, Any] = {"kind": "absorber", "name": model.name, "simulated": model.simulation is not None}
+    summary |= {"redshift": model.reference_z, "pixels": likelihood.pixel_count, "free_parameters": len(target.names)}
+    summary |= {
+        "start_chi2": start_chi2,
+        "optimiser_chi2": fit.chi2,
+        "best_chi2": best_chi2,
+        "delta_chi2": start_chi2 - best_chi2,
+    }
+    summary |= {"start_is_best_minimum": fit.chi2 - best_chi2 < BETTER_CHI2, "reduced_chi2": best_chi2 / ndf}
+    summary |= {"poor_fit": best_chi2 > ndf + POOR_FIT_SIGMAS * math.sqrt(2 * ndf)}
+    summary |= {"unneeded_components": unneeded_clouds(target, sample.draws), "atomic_data": model.atomic.origin}
+
+    columns = {
+        "start": target.to_users(target.written),
+        "optimiser": target.to_users(fit.x),
+        "best_fit": target.to_users(best),
+    }
+    columns["optimiser_error"] = np.sqrt(np.diag(fit.covariance)) * likelihood.coordinates.gains(fit.x)
+    parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
+    sentences = _sentences(summary)
+    for i, parameter in enumerate(model.free):
+        row, posterior = parameters[parameter.name], sample.parameters[parameter.name]
+        row["kind"] = str(parameter.kind)
+        if parameter.kind in CONSTANTS:
+            row |= statistics.shape_of(sample.draws[..., i], posterior["ess"])
+            row |= {
+                "width_ratio": posterior["sd"] / row["optimiser_error"],
+                "best_fit_shift": row["best_fit"] - row["start"],
+            }
+            row["optimiser_error_scaled"] = row["optimiser_error"] * math.sqrt(fit.chi2 / ndf)
+            row["sd_scaled"] = posterior["sd"] * math.sqrt(best_chi2 / ndf)
+            sentences += _constant_sentences(parameter.name, SYMBOLS[parameter.kind], row | posterior, summary)
+    summary["findings"] = sentences + left_out_lines(likelihood)[:5]
+
+    gaussian = np.array([parameter.gaussian or (np.nan, np.nan) for parameter in model.free])
+    priors = {
+        "gaussian_mean": gaussian[:, 0],
+        "gaussian_sd": gaussian[:, 1],
+        "flat_in_log": likelihood.coordinates.is_b,
+    }
+    inputs = [{"name": name, "sha256": digest} for name, digest in model.inputs.items()]
+    provenance = {
+        "atomic_data": model.atomic.origin,
+        "atomic_data_sha256": model.atomic.sha256,
+        "inputs": inputs,
+        "notes": list(model.notes),
+    }
+    return Findings(summary, parameters, absorber_data.for_plots(likelihood, best, sample.draws), provenance, priors)

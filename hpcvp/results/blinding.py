@@ -1,0 +1,68 @@
+"""Blinding: a hidden offset in every value of a constant that a run shows.
+
+The true results wait in a sealed subfolder, and unblinding moves them into place.
+"""
+
+import copy
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hpcvp.errors import InputError
+from hpcvp.results.files import locked, write_json
+from hpcvp.results.folder import read_json
+
+if TYPE_CHECKING:
+    from hpcvp.results.hdf5 import Result
+
+SEALED, KEY = ".sealed", "offset.json"
+OFFSET_PPM = (5.0, 50.0)  # its size; the sign is random too
+LOCATIONS = ("mean", "median", "q025", "q16", "q84", "q975", "optimiser", "best_fit")
+# With the model file at hand, these would give the offset away.
+WITHHELD = ("start",)
+
+
+def offset_of(folder: Path) -> float | None:
+    """The offset of a blinded folder."""
+    path = folder / SEALED / KEY
+    return float(read_json(path, "Restore it from a copy.")["offset_ppm"]) if path.exists() else None
+
+
+def blind(folder: Path, offset_ppm: float | None = None) -> float:
+    """Mark a folder as blinded, with the offset that it already has, the one given, or a new one from the system."""
+    known = offset_of(folder)
+    if known is None:
+        chance = random.SystemRandom()
+        known = offset_ppm if offset_ppm is not None else chance.choice((-1, 1)) * chance.uniform(*OFFSET_PPM)
+        (folder / SEALED).mkdir(parents=True, exist_ok=True)
+        write_json(folder / SEALED / KEY, {"offset_ppm": known})
+    return known
+
+
+def blinded(result: "Result", offset_ppm: float) -> "Result":
+    summary, draws, priors = copy.deepcopy(result.summary), dict(result.draws), copy.deepcopy(result.priors)
+    for name, row in summary["parameters"].items():
+        if row.get("kind") in ("dalpha_ppm", "dmu_ppm"):
+            draws[name] = draws[name] + offset_ppm
+            row |= {key: row[key] + offset_ppm for key in LOCATIONS} | dict.fromkeys((*WITHHELD, "best_fit_shift"))
+            for key in ("lower", "upper", "gaussian_mean"):
+                priors[key][priors["names"].index(name)] = float("nan")
+    summary["findings"] = [sentence for sentence in summary["findings"] if "from its starting value" not in sentence]
+    summary["findings"].append("Blinded: every value of the constant carries a hidden offset until `hpcvp unblind`.")
+    return replace(result, draws=draws, priors=priors, summary=summary | {"blinded": True})
+
+
+def unseal(folder: Path) -> float:
+    """Put a run's true results in place of its blinded ones. Returns the offset."""
+    offset_ppm = offset_of(folder)
+    if offset_ppm is None:
+        raise InputError(f"{folder}: not blinded, so there is nothing to do.")
+    with locked(folder):
+        for path in sorted((folder / SEALED).iterdir(), key=lambda path: path.name == KEY):
+            if path.name == KEY:  # last, so that an interrupted unblinding can be run again
+                path.unlink()
+            else:
+                path.replace(folder / path.name)
+        (folder / SEALED).rmdir()
+    return offset_ppm

@@ -1,0 +1,143 @@
+"""Writing that survives a kill or a full disk, and the lock that gives a folder one writer."""
+
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hpcvp.errors import InputError
+
+LOCK = ".lock"
+HEARTBEAT_SECONDS, STALE_SECONDS, PATIENCE_SECONDS = 10.0, 120.0, 2.0
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
+    """Readers see the old file or the new one, never a part."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        temporary.unlink(missing_ok=True)
+        raise InputError(
+            f"{path}: cannot write ({error.strerror}). What was saved before is intact: "
+            "free some space or fix the permissions, and run the same command again."
+        ) from error
+    with suppress(OSError):  # some network file systems cannot sync a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_atomically(path, (json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode())
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+        status = Path(f"/proc/{pid}/stat")
+        return not (status.exists() and status.read_text().rpartition(")")[2].split()[0] == "Z")
+    except PermissionError:
+        return True
+    except OSError:
+        return False
+
+
+def _this_job() -> dict[str, str]:
+    return {"job": os.environ.get("SLURM_JOB_ID", ""), "restart": os.environ.get("SLURM_RESTART_COUNT", "0")}
+
+
+def live_owner(folder: Path) -> str | None:
+    """Who is writing to the folder now, if anyone. This never relies on flock, which Lustre and NFS may lack."""
+    try:
+        age, text = time.time() - (folder / LOCK).stat().st_mtime, (folder / LOCK).read_text()
+    except OSError:
+        return None
+    if not text:
+        return "a process that is just starting" if age < PATIENCE_SECONDS / 2 else None
+    owner, job = json.loads(text), _this_job()
+    requeued = owner["job"] and owner["job"] == job["job"] and owner["restart"] != job["restart"]
+    if age > STALE_SECONDS or requeued or (owner["host"] == socket.gethostname() and not _is_running(owner["pid"])):
+        return None
+    return f"process {owner['pid']} on {owner['host']}" + (f" (SLURM job {owner['job']})" if owner["job"] else "")
+
+
+class Lock:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / LOCK
+        self._text = json.dumps(
+            {"host": socket.gethostname(), "pid": os.getpid(), "token": uuid.uuid4().hex} | _this_job()
+        )
+        self._released = threading.Event()
+
+    def acquire(self) -> None:
+        folder, deadline = self._path.parent, time.monotonic() + PATIENCE_SECONDS
+        while not self._create():
+            owner = live_owner(folder)
+            if owner is None:
+                self._path.unlink(missing_ok=True)
+            elif time.monotonic() < deadline:  # the ranks of a killed job take a moment to die
+                time.sleep(0.1)
+            else:
+                raise InputError(
+                    f"{folder}: in use by {owner}. Wait for it to end, or choose another --out. "
+                    f"If its node has failed, the folder is free again within {STALE_SECONDS:.0f} s."
+                )
+        for leftover in folder.glob(".*.tmp"):
+            leftover.unlink(missing_ok=True)
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _create(self) -> bool:
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("x") as file:
+                file.write(self._text)
+        except OSError as error:
+            if isinstance(error, FileExistsError) and self._path.parent.is_dir():
+                return False
+            raise InputError(
+                f"{self._path.parent}: cannot write there ({error.strerror}). Choose another --out."
+            ) from error
+        return True
+
+    def _is_ours(self) -> bool:
+        with suppress(OSError):
+            return self._path.read_text() == self._text
+        return False
+
+    def _beat(self) -> None:
+        while not self._released.wait(HEARTBEAT_SECONDS) and self._is_ours():
+            with suppress(OSError):
+                os.utime(self._path)
+
+    def confirm(self) -> None:
+        """Call before each write: of two jobs that took over one stale lock, only the later goes on."""
+        if not self._is_ours():
+            raise InputError(f"{self._path.parent}: another job has taken over this folder, so this one stops.")
+
+    def release(self) -> None:
+        self._released.set()
+        if self._is_ours():
+            self._path.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[Lock]:
+    lock = Lock(folder)
+    lock.acquire()
+    try:
+        yield lock
+    finally:
+        lock.release()

@@ -1,0 +1,36 @@
+"""The files of a run's folder. Reading them needs neither MPI nor compiled code, and is safe while the run goes on."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hpcvp.errors import InputError
+
+if TYPE_CHECKING:
+    from hpcvp.results.hdf5 import Result
+
+POSTERIOR, SUMMARY, CHECKPOINT, STATUS = "posterior.h5", "summary.json", "checkpoint.h5", "status.json"
+BEST_FIT_TOML, BEST_FIT_13 = "best_fit.toml", "best_fit.13"
+
+
+def read_json(path: Path, advice: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text("utf-8")))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. {advice}") from error
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path}: not a file that hpcvp wrote ({error}). {advice}") from error
+
+
+def read_summary(folder: str | Path) -> dict[str, Any]:
+    """The contents of a finished run's `summary.json`."""
+    return read_json(
+        Path(folder) / SUMMARY, "Name the --out folder of a finished run; `hpcvp status` shows an unfinished one."
+    )
+
+
+def load_result(folder: str | Path) -> "Result":
+    """A finished run's draws, summary, stage history, priors and provenance."""
+    from hpcvp.results.hdf5 import read_result
+
+    return read_result(Path(folder) / POSTERIOR)

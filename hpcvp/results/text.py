@@ -1,0 +1,104 @@
+"""A summary as text for a terminal or a log."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+WIDTH = 110
+SYMBOLS = {"dalpha_ppm": "Δα/α", "dmu_ppm": "Δμ/μ"}
+
+
+def decimals_for(error: float | None) -> int:
+    """Enough to show the error to two or three figures."""
+    return max(1 - math.floor(math.log10(error / 3)), 0) if error else 6
+
+
+def with_error(value: float | None, error: float | None) -> str:
+    places = decimals_for(error)
+    return f"{number(value, f'.{places}f')} ± {number(error, f'.{places}f')}"
+
+
+def number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    """The first column flush left, the others flush right."""
+    cells = list(rows)
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells]
+
+
+def _bullets(sentences: Iterable[str]) -> list[str]:
+    return [textwrap.fill(sentence, WIDTH, initial_indent="  - ", subsequent_indent="    ") for sentence in sentences]
+
+
+def _names(names: Sequence[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+
+
+def cautions(summary: dict[str, Any]) -> list[str]:
+    """Sentences on the parameters whose own numbers need care."""
+    sentences = []
+    limited = sorted(summary["prior_limited"].items(), key=lambda item: item[0] not in summary["headline"])
+    if limited:
+        named = [f"{name} ({'/'.join(sides)})" for name, sides in limited]
+        sentences.append(f"A prior limit shapes {_names(named)}.")
+    if summary["unmixed"]:
+        sentences.append(f"These have not mixed, so do not quote them: {_names(summary['unmixed'])}.")
+    return sentences
+
+
+def _constants(summary: dict[str, Any]) -> list[str]:
+    rows = [["ppm", "optimiser", "posterior", "68% interval", "95% interval", "MCSE", "ESS", "R-hat"]]
+    for name, row in summary["parameters"].items():
+        if row.get("kind") in SYMBOLS:
+            form = f".{decimals_for(row['sd'])}f"
+            intervals = [f"{row[lo]:{form}} to {row[hi]:{form}}" for lo, hi in (("q16", "q84"), ("q025", "q975"))]
+            estimates = [with_error(row["optimiser"], row["optimiser_error"]), with_error(row["mean"], row["sd"])]
+            rows.append([SYMBOLS.get(name, name), *estimates, *intervals, number(row["mcse"], ".2g"), *_mixing(row)])
+    return [*table(rows), ""] if len(rows) > 1 else []
+
+
+def _mixing(row: dict[str, Any]) -> list[str]:
+    return [number(row["ess"], ".0f"), number(row["rhat"], ".3f")]
+
+
+def _quantities(rows: dict[str, dict[str, Any]]) -> list[str]:
+    lines = [["", "mean ± sd", "median", "ESS", "R-hat", "Gelman-Rubin", "τ (draws)", ""]]
+    for name, row in rows.items():
+        flags = ([] if row["mixed"] else ["not mixed"]) + [f"{side} limit" for side in row.get("limits_reached", [])]
+        estimates = [with_error(row["mean"], row["sd"]), number(row["median"], f".{decimals_for(row['sd'])}f")]
+        classical = [number(row["gelman_rubin"], ".3f"), number(row["autocorrelation_draws"], ".1f")]
+        lines.append([name, *estimates, *_mixing(row), *classical, ", ".join(flags)])
+    return [*table(lines), ""]
+
+
+def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
+    marks = [mark for mark, key in (("simulated data", "simulated"), ("BLINDED", "blinded")) if summary[key]]
+    verdict = "converged" if summary["converged"] else "NOT CONVERGED; do not quote these numbers"
+    lines = [
+        f"{summary['name']}{''.join(f' [{mark}]' for mark in marks)}: {verdict}",
+        *_bullets(summary["reasons"]),
+        "",
+    ]
+    lines += _constants(summary)
+    others = summary["parameters"] | summary["derived"]
+    shown = (
+        others
+        if every_parameter
+        else {n: others[n] for n in summary["headline"] if others[n].get("kind") not in SYMBOLS}
+    )
+    lines += _quantities(shown) if shown else []
+    if "pixels" in summary:
+        lines.append(
+            f"χ²: {summary['start_chi2']:.2f} as written, {summary['optimiser_chi2']:.2f} at the nearest minimum, "
+            f"{summary['best_chi2']:.2f} at the best; {summary['pixels']} pixels, {summary['free_parameters']} free parameters"
+        )
+    lines += _bullets([*summary["findings"], *cautions(summary)])
+    lines.append(
+        f"{summary['method']}: {summary['chains']} chains × {summary['draws_per_chain']} draws, "
+        f"{number(summary['acceptance'], '.0%')} accepted, {summary['seconds']:.1f} s on {summary['ranks']} rank(s)"
+    )
+    return "\n".join(lines)

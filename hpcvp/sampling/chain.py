@@ -1,0 +1,45 @@
+"""A chain's state and a stage's plan, as plain data that can be sent between ranks and saved."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+
+
+@dataclass
+class Chain:
+    """A chain, not a rank, owns its random stream, so draws do not depend on where it runs."""
+
+    rng: np.random.Generator
+    positions: Floats  # (replica, coordinate); replica 0 is the chain itself, the rest are hotter
+    log_likelihoods: Floats
+    explorer_sizes: Floats  # by replica
+    size: float = 1.0  # of the move that uses the stage's covariance
+    acceptance: float = 0.0  # summed over this stage's sweeps
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A sweep is the least that a chain does between messages. It yields `draws_per_sweep` draws."""
+
+    name: str
+    sweeps: int  # for the last stage, the least
+    draws_per_sweep: int = 1
+    steps_per_draw: int = 1
+    is_last: bool = False  # nothing adapts, and the draws are the result
+    burn_in: float = 0.0  # the share of the draws to drop
+    size: float = 0.0
+    axes: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # Lᵀ, for Σ = LLᵀ
+    betas: Floats = field(default_factory=lambda: np.ones(1))
+    number: int = 0  # counts the stages of this name
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """What the root knows at the end of a stage."""
+
+    draws: Floats  # (chain, draw, coordinate)
+    log_likelihoods: Floats
+    acceptance: float
+    size: float  # the chains' median

@@ -1,0 +1,160 @@
+"""Any log-density with named, bounded parameters as a target."""
+
+import ctypes
+import hashlib
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from hpcvp.arrays import Floats
+from hpcvp.errors import DensityError, InputError
+from hpcvp.sampling.density import PROTOTYPE, SIGNATURE, Density
+from hpcvp.sampling.explorer import GeneralExplorer, search
+from hpcvp.sampling.target import Target
+
+MAX_PARAMETERS = 10_000
+PROBES = 16
+RESERVED_NAMES = ("chain", "draw")
+
+
+def _compiled_caller(function: Any) -> Any:
+    """`failure` is a flag followed by the values at which the function first failed."""
+
+    def log_likelihood(data: int, x: Any, gradient: Any, count: int, slack: float) -> float:
+        values, failure = numba.carray(x, count), numba.carray(_pointer(data), count + 1)
+        try:
+            result = float(function(values.copy()))
+        except Exception:  # noqa: BLE001 - Python calls it again to report the error
+            result = math.nan
+        if result < math.inf:
+            return result
+        for i in range(count if not failure[0] else 0):
+            failure[i + 1] = values[i]
+        failure[0] = 1
+        return -math.inf
+
+    return numba.cfunc(SIGNATURE)(log_likelihood)
+
+
+@numba.extending.intrinsic
+def _pointer(context: Any, address: Any) -> Any:
+    kind = SIGNATURE.args[1]
+    return kind(address), lambda context, builder, _, values: builder.inttoptr(values[0], context.get_value_type(kind))
+
+
+def _limits(bounds: Mapping[str, tuple[float, float]], periodic: Collection[str]) -> Floats:
+    if not 0 < len(bounds) <= MAX_PARAMETERS:
+        raise InputError(f"a density needs from 1 to {MAX_PARAMETERS} parameters, not {len(bounds)}.")
+    for name, (lower, upper) in bounds.items():
+        if not name or "/" in name or name in (".", *RESERVED_NAMES):
+            raise InputError(f"{name!r} cannot name a parameter: it must hold no '/', and not be 'chain' or 'draw'.")
+        if not -math.inf < lower < upper < math.inf:
+            raise InputError(f"{name}: the bounds ({lower}, {upper}) must be finite, with the lower first.")
+    for name in set(periodic) - set(bounds):
+        raise InputError(f"{name!r} is called periodic, but is not among the parameters: {', '.join(bounds)}.")
+    return np.array(list(bounds.values()), dtype=float).T.copy()
+
+
+class FunctionTarget(Target):
+    """`log_density(x)` takes the parameters as an array, in the order of `bounds`. It may return -inf.
+
+    A numba function is called from the compiled moves with no Python between.
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[[Floats], float],
+        bounds: Mapping[str, tuple[float, float]],
+        periodic: Collection[str] = (),
+    ) -> None:
+        self.function, self.names = log_density, tuple(bounds)
+        lower, upper = _limits(bounds, periodic)
+        self._failure, self._error = np.zeros(len(lower) + 1), None
+        wraps, nothing = np.array([name in periodic for name in bounds]), np.zeros(len(lower))
+        self.density = Density(
+            self._address((lower + upper) / 2),
+            self._failure.ctypes.data,
+            lower,
+            upper,
+            wraps,
+            nothing,
+            nothing,
+            nothing > 0,
+        )
+
+    def _address(self, example: Floats) -> int:
+        if is_jitted(self.function):
+            self._call(example)  # shows a function that does not compile, with numba's own explanation
+            self._caller = _compiled_caller(self.function)
+            return int(self._caller.address)
+        self._caller = PROTOTYPE(self._python_caller)
+        return ctypes.cast(self._caller, ctypes.c_void_p).value or 0
+
+    def _call(self, x: Floats) -> float:
+        try:
+            result = float(self.function(x.copy()))
+        except Exception as error:
+            raise DensityError(
+                f"the log-density raised {type(error).__name__}: {error}\nat {self._shown(x)}"
+            ) from error
+        if not result < math.inf:
+            raise DensityError(
+                f"the log-density returned {result} at {self._shown(x)}\nReturn -inf where the density is zero."
+            )
+        return result
+
+    def _shown(self, x: Floats) -> str:
+        return ", ".join(f"{name} = {float(value)!r}" for name, value in zip(self.names, x, strict=True))
+
+    def _python_caller(self, data: int, x: int, gradient: int, count: int, slack: float) -> float:
+        if self._error is None:
+            try:
+                return self._call(np.frombuffer((ctypes.c_double * count).from_address(x)))
+            except BaseException as error:  # noqa: BLE001 - nothing can be raised through compiled code
+                self._error = error  # type: ignore[assignment]
+        return -math.inf
+
+    def raise_pending_error(self) -> None:
+        if self._error:
+            raise self._error
+        if self._failure[0]:
+            self._call(self._failure[1:])
+            raise DensityError(
+                f"the log-density failed, though not when called again, at {self._shown(self._failure[1:])}"
+            )
+
+    def fingerprint(self) -> Mapping[str, str]:
+        """A function is known by its values."""
+        rng = np.random.default_rng(0)
+        values = " ".join(f"{self.log_likelihood(self.from_prior(rng)):.9e}" for _ in range(PROBES))
+        limits = repr(
+            (self.names, self.density.lower.tolist(), self.density.upper.tolist(), self.density.periodic.tolist())
+        )
+        return {
+            what: hashlib.sha256(text.encode()).hexdigest()
+            for what, text in (("priors", limits), ("density or its data", values))
+        }
+
+    def optimise(self, rng: np.random.Generator) -> Floats:
+        return search(self, rng)
+
+    def settle_on(self, start: Floats) -> None:
+        self.start, highest = start, self.log_likelihood(start)
+        widths = np.array([self._width(i, highest) for i in range(len(start))])
+        self.covariance = np.diag(widths**2)
+        self.explorer = GeneralExplorer(self, highest, widths / 2)
+
+    def _width(self, i: int, highest: float) -> float:
+        """A step along one coordinate that lowers the log-density by less than 1."""
+        lower, upper, x = self.density.lower[i], self.density.upper[i], self.start.copy()
+        step = (upper - lower) / 4
+        for _ in range(40):
+            x[i] = self.start[i] + (step if self.start[i] + step <= upper else -step)
+            if self.log_likelihood(x) > highest - 1:
+                break
+            step /= 2
+        return float(step)

@@ -1,0 +1,56 @@
+"""`mtm`: the paper's staged Multiple-Try Metropolis, with g tuned before each stage and Σ re-estimated after it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.sampling import multiple_try
+from hpcvp.sampling.adaptation import axes_of, reestimated_axes, unwrapped
+from hpcvp.sampling.chain import Chain, Pooled, Stage
+from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.team import new_mailbox
+
+SWEEP_STEPS = 250  # also the length of one tuning run
+LEAST_ACCEPTED, MOST_ACCEPTED = 0.3, 0.5
+TUNING = "tuning g"
+SMALLEST_G, LARGEST_G = 1e-6, 1e3
+MANY_PARAMETERS = 100
+
+
+class StagedMultipleTry(Method):
+    shares_tries = True
+
+    @property
+    def tries(self) -> int:
+        """More tries buy longer steps at a higher price; they pay only where ranks can share them."""
+        return self.settings.tries or (8 if self.count >= MANY_PARAMETERS else 3)
+
+    def first_stage(self) -> Stage:
+        return self._tuning(1.0, axes_of(self.target.covariance), 1)
+
+    def starting_point(self, rng: np.random.Generator) -> Floats:
+        return self.target.near_start(rng)
+
+    def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
+        acceptance = multiple_try.run(
+            self.density, self.team, new_mailbox(self.team, self.tries), chain.positions[0], chain.log_likelihoods[0],
+            stage.axes, stage.size, self.tries, stage.steps_per_draw, chain.rng, draws,
+        )  # fmt: skip
+        chain.log_likelihoods[0] = draws[-1, -1]
+        return acceptance
+
+    def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
+        if stage.name != TUNING:
+            axes = reestimated_axes(unwrapped(self.density, pooled.draws).reshape(-1, self.count), stage.axes)
+            return self._tuning(stage.size, axes, stage.number + 1)
+        if not LEAST_ACCEPTED <= pooled.acceptance <= MOST_ACCEPTED and SMALLEST_G < stage.size < LARGEST_G:
+            return replace(stage, size=stage.size * math.exp(2 * (pooled.acceptance - 0.4)))
+        # A random walk needs some d² steps to learn d² covariances.
+        sweeps = min(max(8, self.count**2 // 8), 120)
+        return replace(stage, name=f"stage {stage.number}", sweeps=sweeps, is_last=stage.number == self.settings.stages)
+
+    def _tuning(self, size: float, axes: Floats, number: int) -> Stage:
+        steps = 5 if self.count < 10 else 25
+        return Stage(TUNING, 1, SWEEP_STEPS // steps, steps, size=size, axes=axes, number=number)

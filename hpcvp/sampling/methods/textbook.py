@@ -1,0 +1,29 @@
+"""`metropolis`: start from a draw of the prior, take steps of a fixed share of each range, and drop a burn-in."""
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.sampling import metropolis
+from hpcvp.sampling.chain import Chain, Pooled, Stage
+from hpcvp.sampling.methods.base import Method
+
+DRAWS_PER_SWEEP, STEPS_PER_DRAW = 50, 10
+
+
+class TextbookMetropolis(Method):
+    def first_stage(self) -> Stage:
+        return Stage("burn-in", 20, DRAWS_PER_SWEEP, STEPS_PER_DRAW)
+
+    def starting_point(self, rng: np.random.Generator) -> Floats:
+        return self.target.from_prior(rng)
+
+    def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
+        sizes = self.settings.step_fraction * (self.density.upper - self.density.lower)
+        x, current = chain.positions[0], chain.log_likelihoods[0]
+        acceptance = metropolis.run(self.density, x, current, sizes, stage.steps_per_draw, chain.rng, draws)
+        chain.log_likelihoods[0] = draws[-1, -1]
+        return acceptance
+
+    def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
+        # How long the chains take to arrive is unknown, so the burn-in grows with the run.
+        return Stage("sampling", 40, DRAWS_PER_SWEEP, STEPS_PER_DRAW, is_last=True, burn_in=1 / 3)

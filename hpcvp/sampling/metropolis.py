@@ -1,0 +1,38 @@
+"""Textbook Metropolis-Hastings: an independent Gaussian step in every coordinate, reflected at the limits.
+
+Reflection keeps the proposal symmetric only because the steps are uncorrelated.
+"""
+
+import math
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.compiled import compiled
+from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior, record, reflect
+
+
+@compiled
+def run(
+    density: Density,
+    x: Floats,
+    current: float,
+    sizes: Floats,
+    steps_per_draw: int,
+    rng: np.random.Generator,
+    draws: Floats,
+) -> float:
+    """Fill `draws` (draw, coordinate + 1), updating `x`. Returns the share of steps accepted."""
+    trial, accepted = np.empty(len(x)), 0
+    for step in range(len(draws) * steps_per_draw):
+        for i in range(len(x)):
+            trial[i] = x[i] + sizes[i] * rng.standard_normal()
+            if not density.periodic[i]:
+                trial[i] = reflect(trial[i], density.lower[i], density.upper[i])[0]
+        gain = log_prior(density, trial) - log_prior(density, x)
+        proposed = log_likelihood(density, trial)
+        if math.log(rng.random()) < gain + proposed - current:
+            copy_into(x, trial)
+            current, accepted = proposed, accepted + 1
+        record(draws[step // steps_per_draw], x, current)
+    return accepted / (len(draws) * steps_per_draw)

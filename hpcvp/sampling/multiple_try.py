@@ -1,0 +1,92 @@
+"""Multiple-Try Metropolis (Liu, Liang & Wong 2000, JASA 95, 121) with a heavy-tailed radial proposal."""
+
+import math
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.compiled import compiled, helper
+from hpcvp.sampling.density import Density, copy_into, log_prior, record
+from hpcvp.sampling.team import Team, evaluate_all
+
+# P(r) ∝ (2/3) r² exp(-r²/2) + (1/3) exp(-r); the first part integrates to (2/3)·√(π/2), the second to 1/3.
+CHI_SHARE = math.sqrt(2 * math.pi) / (math.sqrt(2 * math.pi) + 1)
+
+
+@compiled
+def radius(rng: np.random.Generator) -> float:
+    if rng.random() < CHI_SHARE:
+        return math.sqrt(rng.standard_normal() ** 2 + 2 * rng.standard_exponential())
+    return rng.standard_exponential()
+
+
+@helper
+def _displace(centre: Floats, axes: Floats, direction: Floats, length: float, point: Floats) -> None:
+    norm = 0.0
+    for e in direction:
+        norm += e * e
+    copy_into(point, centre)
+    for j in range(len(centre)):
+        weight, axis, tail = length * direction[j] / math.sqrt(norm), axes[j, j:], point[j:]
+        for i in range(len(tail)):
+            tail[i] += weight * axis[i]
+
+
+@helper
+def _log_sum_exp(terms: Floats) -> float:
+    largest = total = -math.inf
+    for term in terms:
+        largest = max(largest, term)
+    if largest > -math.inf:
+        total = 0.0
+        for term in terms:
+            total += math.exp(term - largest)
+        total = largest + math.log(total)
+    return total
+
+
+@compiled
+def run(
+    density: Density,
+    team: Team,
+    mailbox: Floats,
+    x: Floats,
+    current: float,
+    axes: Floats,
+    size: float,
+    tries: int,
+    steps_per_draw: int,
+    rng: np.random.Generator,
+    draws: Floats,
+) -> float:
+    """Fill `draws` (draw, coordinate + 1), updating `x`. Returns the share of steps accepted.
+
+    A proposal is x + size·r·L·e, where `axes` is Lᵀ. One try is plain Metropolis.
+    """
+    points, direction, chosen = np.empty((tries, len(x))), np.empty(len(x)), np.empty(len(x))
+    likelihoods, posteriors = np.empty(tries), np.empty(tries)
+    accepted, chosen_likelihood, forward = 0, 0.0, 0.0
+    for step in range(len(draws) * steps_per_draw):
+        for count, centre in ((tries, x), (tries - 1, chosen)):  # the tries, then the reference points
+            for k in range(count):
+                for j in range(len(x)):
+                    direction[j] = rng.standard_normal()
+                _displace(centre, axes, direction, size * radius(rng), points[k])
+            evaluate_all(density, team, points[:count], likelihoods, posteriors, mailbox)
+            if count == tries:
+                forward = _log_sum_exp(posteriors)
+                if not forward > -math.inf:
+                    break
+                remaining, pick = rng.random(), 0
+                for k in range(tries):
+                    if remaining >= 0 and posteriors[k] > -math.inf:
+                        remaining, pick = remaining - math.exp(posteriors[k] - forward), k
+                copy_into(chosen, points[pick])
+                chosen_likelihood = likelihoods[pick]
+            else:
+                posteriors[count] = current + log_prior(density, x)
+                if math.log(rng.random()) < forward - _log_sum_exp(posteriors):
+                    copy_into(x, chosen)
+                    current, accepted = chosen_likelihood, accepted + 1
+        record(draws[step // steps_per_draw], x, current)
+    return accepted / (len(draws) * steps_per_draw)

@@ -1,0 +1,30 @@
+"""Metropolis in one coordinate at a time, with steps of every size up to the whole range. It needs no tuning."""
+
+import math
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.compiled import compiled
+from hpcvp.sampling.density import Density, log_likelihood, log_prior, reflect
+
+
+@compiled
+def step(
+    density: Density, x: Floats, current: float, beta: float, smallest: Floats, passes: int, rng: np.random.Generator
+) -> float:
+    """Update `x` on prior × likelihood^beta, with steps log-uniform above `smallest`. Returns its log-likelihood."""
+    prior = log_prior(density, x)
+    for _ in range(passes):
+        for i in range(len(x)):
+            before, span = x[i], density.upper[i] - density.lower[i]
+            x[i] += span * min(smallest[i] / math.sqrt(beta) / span, 0.1) ** rng.random() * rng.standard_normal()
+            if not density.periodic[i]:
+                x[i] = reflect(x[i], density.lower[i], density.upper[i])[0]
+            proposed_prior = log_prior(density, x)
+            proposed = log_likelihood(density, x)
+            if math.log(rng.random()) < beta * (proposed - current) + proposed_prior - prior:
+                current, prior = proposed, proposed_prior
+            else:
+                x[i] = before
+    return current
