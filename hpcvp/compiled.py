@@ -13,10 +13,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding, ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 F = TypeVar("F", bound=Callable[..., Any])
+intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its annotations miss
 PACKAGE = Path(__file__).parent
 
 

@@ -1,4 +1,4 @@
-"""Between users' units and the coordinates that are sampled: log N, velocity in km/s, ln b, and the rest as they are."""
+"""Between users' units and sampled coordinates: log N, velocity in km/s, ln b, and the rest as they are."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,7 +1,8 @@
 """The kernel behind a C address, so that samplers need know nothing of it and are compiled only once."""
 
+from typing import Any
+
 import numba
-import numpy as np
 
 from hpcvp.absorber.chi2 import evaluate
 from hpcvp.absorber.records import Kernel, empty_kernel
@@ -11,7 +12,7 @@ from hpcvp.sampling.density import SIGNATURE
 _load_kernel = loader(numba.typeof(empty_kernel()))
 
 
-def _log_likelihood(data: int, x: np.ndarray, gradient: np.ndarray, count: int, slack: float) -> float:
+def _log_likelihood(data: int, x: Any, gradient: Any, count: int, slack: float) -> float:
     kernel = _load_kernel(data)
     slopes = numba.carray(gradient, count)
     with_slopes = slopes.ctypes.data != 0

@@ -12,10 +12,10 @@ from hpcvp.arrays import Floats
 from hpcvp.sampling.explorer import Explorer
 from hpcvp.sampling.tempering import Parts, no_parts
 
-JUMPS_PER_CLOUD, SWAP_SHARE = 3, 0.35
+JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
-STEPS_PER_SQUARED_COUNT, MOST_WORK = 400, 6e8
+STEPS_PER_SQUARED_COUNT, MOST_WORK = 250, 2.5e8
 
 
 def _parts(likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> Parts:
@@ -32,14 +32,14 @@ def _parts(likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> Parts:
 class AbsorberExplorer(Explorer):
     hottest = 0.03  # χ² differences of 30 then count as 1
     cooling_betas = np.ones(1)
-    rough_betas = 0.72 ** np.arange(4)
+    rough_betas = 0.7 ** np.arange(3)
 
     def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit, start: Floats) -> None:
         self.likelihood, self.start, count = likelihood, start, len(fit.x)
         self.scales = estimate_scales(likelihood, fit.x, np.diag(fit.information))
         self.layout = jumps.lay_out(likelihood, clouds, self.scales)
         self.parts = _parts(likelihood, clouds, fit)
-        self.steps = min(20 + count // 2, 60)
+        self.steps = min(12 + count, 80)
         self.jumps = JUMPS_PER_CLOUD * len(clouds) if len(self.layout.neighbours) else 0
         most = MOST_WORK / (len(likelihood.lines) + likelihood.pixel_count / 16)
         steps = min(STEPS_PER_SQUARED_COUNT * count**2, most)

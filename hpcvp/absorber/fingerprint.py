@@ -1,12 +1,10 @@
 """Hashes of what defines an absorber's posterior. They ignore paths, comments and file formats."""
 
 import hashlib
-from dataclasses import replace
 
 import numpy as np
 
 from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.spectrum import TabulatedProfile
 from hpcvp.arrays import Floats
 
 
@@ -17,12 +15,9 @@ def _digest(content: object) -> str:
 def fingerprint(likelihood: Likelihood, start: Floats) -> dict[str, str]:
     model = likelihood.model
     # Single precision, as the kernel has it: the last bits of a simulated or converted spectrum vary with the CPU.
-    pixels = [
-        np.float32([p.wavelength_a[p.good], p.flux[p.good], p.error[p.good]]).tobytes() for p in likelihood.pixels
-    ]
+    pixels = [np.array([p.wavelength_a, p.flux, p.error], np.float32)[:, p.good].tobytes() for p in likelihood.pixels]
     regions = [
-        (r.lo_a, r.hi_a, r.continuum, r.slope, r.pivot_a, r.zero, r.shift)
-        + (replace(r.instrument, path=None) if isinstance(r.instrument, TabulatedProfile) else r.instrument,)
+        (r.lo_a, r.hi_a, r.continuum, r.slope, r.pivot_a, r.zero, r.shift, vars(r.instrument) | {"path": None})
         for r in model.regions
     ]
     fixed = [(p.name, p.value) for p in model.parameters.values() if not p.free]
@@ -33,5 +28,5 @@ def fingerprint(likelihood: Likelihood, start: Floats) -> dict[str, str]:
         ),
         "model (regions, components, ties or fixed values)": _digest((regions, model.components, fixed)),
         "priors": _digest([(p.name, p.lower, p.upper, p.gaussian) for p in model.free]),
-        "starting values": _digest(np.float32(start).tobytes()),
+        "starting values": _digest(start.astype(np.float32).tobytes()),
     }

@@ -14,7 +14,7 @@ MATCHED_AT_ONCE = 1_000_000
 
 
 def find_twins(clouds: list[Cloud], lower: Floats, upper: Floats) -> Twins:
-    by_kind = defaultdict(list)
+    by_kind: dict[tuple, list[list[Cloud]]] = defaultdict(list)
     for cloud in sorted(clouds, key=lambda cloud: lower[cloud.z]):
         families = by_kind[cloud.kind]
         if families and lower[cloud.z] < max(upper[other.z] for other in families[-1]):
@@ -37,8 +37,7 @@ def relabelled(twins: Twins, draws: Floats, reference: Floats, faintest: Floats)
     Columns below `faintest` all count as equal.
     """
     result = draws.copy()
-    for first, stop in zip(twins.first_of_family, twins.first_of_family[1:], strict=False):
-        family = twins.coordinates[first:stop, : np.count_nonzero(twins.coordinates[first] >= 0)]
+    for family in twins.families():
         units = np.array([VELOCITY_KMS, LN_B] + [LOG_N] * (family.shape[1] - 2))
         floor = np.where(np.arange(family.shape[1]) < 2, -np.inf, faintest[family].min(axis=0))
         wanted = np.maximum(reference[family], floor) / units

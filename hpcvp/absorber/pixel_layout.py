@@ -42,7 +42,7 @@ def _instrument(instrument: Instrument, pixel_kms: float) -> tuple[Floats, float
 def _cuts(edges: Floats) -> list[int]:
     """Segments end at gaps, and are short enough that one narrow line refines only its own surroundings."""
     gaps = np.nonzero(edges[1:, 0] - edges[:-1, 1] > 4 * np.diff(edges)[1:, 0])[0] + 1
-    cuts = []
+    cuts: list[int] = []
     for first, stop in pairwise([0, *gaps, len(edges)]):
         blocks = math.ceil((stop - first) / WIDTH / math.ceil((stop - first) / SEGMENT_PIXELS))
         cuts += range(first, stop, WIDTH * blocks)

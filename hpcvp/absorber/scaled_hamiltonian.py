@@ -15,7 +15,7 @@ from hpcvp.arrays import Floats
 from hpcvp.compiled import compiled, helper
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_likelihood_and_gradient, prior_term, reflect
 
-SLACK = 30.0  # paths follow a rougher χ²; the exact one decides whether they are accepted
+SLACK = 50.0  # paths follow a rougher χ²; the exact one decides whether they are accepted
 DIVERGED = 50.0
 POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, TRIAL, GRADIENT = range(8)  # rows of the work array
 

@@ -1,6 +1,7 @@
 """An absorber as a target for the samplers."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
     """Each ion's log of its summed column density, where any of it is free. `draws` is (..., coordinate)."""
     index = {parameter.name: i for i, parameter in enumerate(model.free)}
 
-    def linear(name: str) -> Floats:
+    def linear(name: str) -> Any:
         return 10 ** (draws[..., index[name]] if name in index else np.float64(model.parameters[name].value))
 
     totals: dict[str, Floats] = {}

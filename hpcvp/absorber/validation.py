@@ -52,7 +52,8 @@ def _check_atomic_data(likelihood: Likelihood, placed: Placed, symbol: str) -> N
     step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
     if step_kms > COARSEST_WAVELENGTH_KMS:
         raise InputError(
-            f"{where} gives its wavelength only to {1000 * step_kms:.0f} m/s. Use a laboratory value with more digits, {fix}."
+            f"{where} gives its wavelength only to {1000 * step_kms:.0f} m/s. "
+            f"Use a laboratory value with more digits, {fix}."
         )
 
 
@@ -72,8 +73,10 @@ def validate(likelihood: Likelihood) -> None:
                 _check_atomic_data(likelihood, placed, symbol)
         if not _is_constrained(likelihood, visible, constant.name):
             raise InputError(
-                f"{model.name}: no transition constrains {symbol} ({constant.name}). That takes two visible transitions "
-                "of different sensitivity that share a redshift and are not freed by region shifts. Add one, or fix the constant."
+                f"{model.name}: no transition constrains {symbol} ({constant.name}). "
+                "That takes two visible transitions "
+                "of different sensitivity that share a redshift and are not freed by region shifts. "
+                "Add one, or fix the constant."
             )
 
 

@@ -103,7 +103,8 @@ class _Root:
         ]
         if changed or before.keys() != now.keys():
             raise InputError(
-                f"{self.folder}: holds a different run, which is left as it is. What differs: {'; '.join(changed) or 'the kind of model'}. "
+                f"{self.folder}: holds a different run, which is left as it is. "
+                f"What differs: {'; '.join(changed) or 'the kind of model'}. "
                 "Undo the change to resume, or choose another --out."
             )
         return state

@@ -124,7 +124,8 @@ def run(world: World, seat: Seat, method: Method, conductor: Conductor | None) -
     """Sample until the chains converge or the time is up. The root passes its conductor, other ranks None."""
     everyone = world.broadcast(conductor.state.chains if conductor else [])
     mine = {index: everyone[index] for index in range(seat.team, len(everyone), seat.teams)}
-    stage, reports = None, []
+    stage: Stage | None = None
+    reports: list[Report] = []
 
     def decide() -> Order:
         assert conductor

@@ -51,7 +51,8 @@ def _constant_sentences(name: str, symbol: str, row: dict[str, Any], summary: di
         sentences.append(f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value.")
     if summary["poor_fit"]:
         sentences.append(
-            f"Scaled as VPFIT would, the error of {label} is {row['sd_scaled']:.3g} ppm; unscaled it is {row['sd']:.3g} ppm."
+            f"Scaled as VPFIT would, the error of {label} is {row['sd_scaled']:.3g} ppm; "
+            f"unscaled it is {row['sd']:.3g} ppm."
         )
     return sentences
 

@@ -32,7 +32,7 @@ def load(path: Path) -> RunState:
         rng = np.random.default_rng()
         rng.bit_generator.state = json.loads(stream)
         chains.append(Chain(rng, **{name: tree["chains"][name][index] for name in _ARRAYS}))
-    parts = {
+    parts: hdf5.Tree = {
         "stage": Stage(**tree["stage"]),
         "trace": Trace(**tree["trace"]),
         "history": [StageRecord(**r) for r in tree["history"]],

@@ -44,7 +44,8 @@ def _columns(draws: Floats) -> dict[str, Floats]:
 
 def describe(quantities: Mapping[str, Floats]) -> dict[str, dict[str, Any]]:
     """Statistics of each (chain, draw) array."""
-    names, result = list(quantities), {}
+    names = list(quantities)
+    result: dict[str, dict[str, Any]] = {}
     batch = max(AT_ONCE // quantities[names[0]].size, 1) if names else 1
     for first in range(0, len(names), batch):
         chosen = names[first : first + batch]

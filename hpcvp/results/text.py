@@ -94,7 +94,8 @@ def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
     if "pixels" in summary:
         lines.append(
             f"χ²: {summary['start_chi2']:.2f} as written, {summary['optimiser_chi2']:.2f} at the nearest minimum, "
-            f"{summary['best_chi2']:.2f} at the best; {summary['pixels']} pixels, {summary['free_parameters']} free parameters"
+            f"{summary['best_chi2']:.2f} at the best; "
+            f"{summary['pixels']} pixels, {summary['free_parameters']} free parameters"
         )
     lines += _bullets([*summary["findings"], *cautions(summary)])
     lines.append(

@@ -30,7 +30,7 @@ class Explorer:
     def step(
         self, x: Floats, current: float, beta: float, size: float, rng: np.random.Generator
     ) -> tuple[float, float]:
-        """Update `x` on prior × likelihood^beta. Returns its log-likelihood, and the acceptance that `size` sets, or NaN."""
+        """Update `x` on prior × likelihood^beta. Returns its log-likelihood, and the acceptance (NaN if untuned)."""
         raise NotImplementedError
 
 

@@ -1,6 +1,7 @@
 """What the samplers, the ensemble and the summaries need of a posterior. An absorber is one kind of target."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -18,6 +19,18 @@ class Twins(NamedTuple):
 
     coordinates: Ints  # (twin, slot), padded with -1; twins are ordered by the value in slot 0
     first_of_family: Ints  # (family + 1,); twins trade only within a family
+
+    def widest(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """The limits that hold whichever label a twin has."""
+        lower, upper = lower.copy(), upper.copy()
+        for family in self.families():
+            lower[family], upper[family] = lower[family].min(axis=0), upper[family].max(axis=0)
+        return lower, upper
+
+    def families(self) -> Iterator[Ints]:
+        """Each family's coordinates (twin, slot), without padding."""
+        for first, stop in pairwise(self.first_of_family):
+            yield self.coordinates[first:stop, : np.count_nonzero(self.coordinates[first] >= 0)]
 
 
 NO_TWINS = Twins(np.zeros((0, 1), np.int64), np.zeros(1, np.int64))

@@ -52,18 +52,18 @@ def _further_tests(
 ) -> Iterator[str]:
     tail = diagnostics.tail_ess(np.stack(list(headline.values()), axis=-1)).min()
     if tail < ess / 2:
-        yield f"The tails of {_listed(list(headline))} are poorly sampled (tail ESS {tail:.0f} of {ess / 2:.0f} needed)."
+        yield f"The tails of {_listed(list(headline))} are poorly sampled (tail ESS {tail:.0f} of {ess / 2:.0f})."
     yield from _agreement(others, LABEL_FREE_RHAT, min(LABEL_FREE_ESS, ess / 2))[0]
     drift = diagnostics.drift(others[CHI2])
     if abs(drift) > DRIFT_SIGMAS:
-        yield f"{CHI2} is still {'falling' if drift < 0 else 'rising'} (by {abs(drift):.1f} standard errors over the run)."
+        yield f"{CHI2} is still {'falling' if drift < 0 else 'rising'} (by {abs(drift):.1f} standard errors)."
     per_chain = max(PROFILE_DRAWS // len(draws), 64)
     predictions = target.predictions(draws[:, :: max(draws.shape[1] // per_chain, 1)])
     if predictions is not None:
         varies = predictions.std(axis=(0, 1)) > PROFILE_NOISE_SHARE
         rhat = diagnostics.split_gelman_rubin(predictions[..., varies])
         if (rhat > PROFILE_RHAT).any():
-            yield f"The chains' model profiles differ at {(rhat > PROFILE_RHAT).sum()} pixels (R-hat up to {rhat.max():.2f})."
+            yield f"The chains' profiles differ at {(rhat > PROFILE_RHAT).sum()} pixels (R-hat {rhat.max():.2f})."
 
 
 def _every_parameter(target: Target, draws: Floats) -> Iterator[str]:

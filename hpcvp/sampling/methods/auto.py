@@ -73,6 +73,8 @@ class Auto(Method):
         explorer, betas = self.target.explorer, stage.betas
         if stage.name == COOLING:
             betas = np.minimum(betas, explorer.hottest ** min(1.0, max(0.0, 1.1 - 1.2 * index / stage.sweeps)))
+        elif stage.name == LADDER:  # the new replicas are heated and cooled too, so that each finds its own basin
+            betas = np.append(1.0, np.minimum(betas[1:], explorer.hottest ** max(0.0, 1 - 1.2 * index / stage.sweeps)))
         if len(chain.positions) != len(betas):  # a new replica starts as a copy of its colder neighbour
             source = np.minimum(np.arange(len(betas)), len(chain.positions) - 1)
             chain.positions, chain.log_likelihoods = chain.positions[source], chain.log_likelihoods[source]
@@ -95,7 +97,7 @@ class Auto(Method):
         if stage.name == COOLING:
             return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 2, 100))
         if stage.name == LADDER:
-            return replace(stage, name=SAMPLING, sweeps=explorer.least_sweeps, is_last=True, burn_in=0.15)
+            return replace(stage, name=SAMPLING, sweeps=explorer.least_sweeps, is_last=True, burn_in=0.2)
         flat = hamiltonian.with_twins_sorted(
             self.target.twins, unwrapped(self.density, pooled.draws).reshape(-1, self.count)
         )
@@ -103,7 +105,7 @@ class Auto(Method):
         if self.target.has_gradient and (
             rhat.max() > SMOOTH_RHAT or (stage.name == SHAPING and pooled.size < SMOOTH_SIZE)
         ):
-            return Stage(LADDER, explorer.least_sweeps // 8, betas=explorer.rough_betas)
+            return Stage(LADDER, explorer.least_sweeps // 4, betas=explorer.rough_betas)
         if stage.name == SURVEY:
             axes = reestimated_axes(flat, axes_of(np.diag(flat.var(axis=0) + np.diag(self.target.covariance) * 1e-3)))
             steps = 1 if self.target.has_gradient else self.count
