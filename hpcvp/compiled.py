@@ -17,6 +17,7 @@ from numba import extending, types
 
 F = TypeVar("F", bound=Callable[..., Any])
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its annotations miss
+_njit: Any = numba.njit  # its annotations lack some options
 PACKAGE = Path(__file__).parent
 
 
@@ -67,22 +68,22 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "n
 
 def compiled(function: F) -> F:
     """Compile a function that Python calls, and keep the result between runs."""
-    return _cached(numba.njit(cache=True, **_OPTIONS), function)
+    return _cached(_njit(cache=True, **_OPTIONS), function)
 
 
 def compiled_in_place(function: F) -> F:
     """As `compiled`, for a function that allocates nothing and so needs no reference counts."""
-    return _cached(numba.njit(cache=True, _nrt=False, **_OPTIONS), function)
+    return _cached(_njit(cache=True, _nrt=False, **_OPTIONS), function)
 
 
 def helper(function: F) -> F:
     """Compile a function that allocates nothing and that only compiled code calls."""
-    return cast(F, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, _njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """As `helper`, and always merged into its callers."""
-    return cast(F, numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return cast(F, _njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
 def exported(signature: Any, function: F) -> Any:

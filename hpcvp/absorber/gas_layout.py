@@ -23,7 +23,8 @@ def records(dtype: np.dtype, entries: Iterable[Mapping[str, float]]) -> Records:
 
 
 def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Records]:
-    rows, links = [], []
+    rows: list[dict] = []
+    links: list[dict] = []
     for r, component in enumerate(model.components):
         times, over = component.scaled_by or (None, None)
         fraction = component.broadening.thermal_fraction if component.broadening else None

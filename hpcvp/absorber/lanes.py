@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 Lanes: TypeAlias = Any
+_INLINED: Any = {"forceinline": True, "_nrt": False}
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 
@@ -59,7 +60,7 @@ def _elementwise(function: Any, emit: Any) -> None:
 
         return result(left, right), build
 
-    @overload(function, jit_options={"forceinline": True, "_nrt": False})
+    @overload(function, jit_options=_INLINED)
     def _(left, right):  # type: ignore[no-untyped-def]  # numba wants this signature and the lambda's to be equal
         if isinstance(left, LanesType) or isinstance(right, LanesType):
             return lambda left, right: apply(left, right)
@@ -82,7 +83,10 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, kind: Lane
 def _reader(kind: LanesType) -> Any:
     @intrinsic
     def read(context: Any, array: Any, index: Any) -> Any:
-        return kind(array, types.int64), lambda *call: call[1].load(_address(*call, kind), align=4)
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, kind), align=4)
+
+        return kind(array, types.int64), build
 
     return read
 

@@ -94,6 +94,6 @@ def empty_kernel() -> Kernel:
     singles = [np.float32] * 3
     return Kernel(
         Gas(*of(float, ROW, LINK, LINE, np.int64, RULE, NODE, REGION)),
-        Pixels(*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, *singles, *singles)),
+        Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, *singles, *singles)]),
         Scratch(*of(*singles, PIECE, float, float)),
     )

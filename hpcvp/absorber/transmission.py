@@ -27,7 +27,7 @@ def _lyman_continuum(ramp_kms: float, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 @inlined
 def _add(
-    scratch: Scratch, sample: int, kept: int, tau0: float, profile: tuple[Lanes, Lanes, Lanes], keep: bool
+    scratch: Scratch, sample: int, kept: int, tau0: np.float32, profile: tuple[Lanes, Lanes, Lanes], keep: bool
 ) -> None:
     store(scratch.samples, sample, load(scratch.samples, sample) + tau0 * profile[0])
     if keep:

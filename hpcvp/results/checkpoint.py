@@ -37,4 +37,5 @@ def load(path: Path) -> RunState:
         "trace": Trace(**tree["trace"]),
         "history": [StageRecord(**r) for r in tree["history"]],
     }
-    return RunState(**tree | parts | {"chains": chains, "identity": json.loads(tree["identity"])})
+    parts |= {"chains": chains, "identity": json.loads(tree["identity"])}
+    return RunState(**tree | parts)
