@@ -24,9 +24,33 @@ def _components(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
     return names | {name: np.array(column) for name, column in values.items()}
 
 
+def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
+    """(component, 3): the 16, 50 and 84% points of each ion's own values, and the parameters that they depend on.
+
+    A thermal tie or a summed column makes these differ from the parameters'. This is `Model.log_n` and
+    `Model.b_kms` for all the (draw, coordinate) at once.
+    """
+    model = likelihood.model
+    values: dict[str, Any] = {name: parameter.value for name, parameter in model.parameters.items()}
+    values |= zip((p.name for p in model.free), likelihood.coordinates.to_users(draws).T, strict=True)
+    columns: dict[str, list] = {"log_n": [], "b_kms": [], "z": []}
+    depends_on = []
+    for c in model.components:
+        column = 10 ** values[c.log_n] - sum(10 ** values[name] for name in c.minus)
+        scale = values[c.scaled_by[0]] - values[c.scaled_by[1]] if c.scaled_by else 0.0
+        fraction = c.broadening.thermal_fraction if c.broadening else None
+        constant, share, per_fraction = model.b_terms(c)
+        b2 = constant + (share + per_fraction * (values[fraction] if fraction else 0.0)) * values[c.b] ** 2
+        own = (np.log10(np.maximum(column, 1.0)) + scale, np.sqrt(np.maximum(b2, c.b_floor_kms**2)), values[c.z])
+        for rows, value in zip(columns.values(), own, strict=True):
+            rows.append(np.quantile(value, BAND_QUANTILES[1:4]))
+        depends_on.append(" ".join([c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ()), *filter(None, [fraction])]))
+    return {f"{name}_quantiles": np.array(rows) for name, rows in columns.items()} | {"depends_on": depends_on}
+
+
 def for_plots(likelihood: Likelihood, x: Floats, draws: Floats | None = None) -> dict[str, Any]:
     """The regions with the model at `x`, and with quantiles of the model over `draws` (chain, draw, coordinate)."""
-    regions = []
+    regions, components = [], _components(likelihood, x)
     for index, (region, pixels, flux) in enumerate(
         zip(likelihood.model.regions, likelihood.pixels, likelihood.fluxes(x), strict=True)
     ):
@@ -44,7 +68,8 @@ def for_plots(likelihood: Likelihood, x: Floats, draws: Floats | None = None) ->
         regions.append(entry)
     if draws is not None:
         flat = draws.reshape(-1, draws.shape[-1])
+        components |= _own_intervals(likelihood, flat)
         models = [likelihood.fluxes(draw) for draw in flat[:: max(len(flat) // BAND_DRAWS, 1)]]
         for entry, fluxes in zip(regions, zip(*models, strict=True), strict=True):
             entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)
-    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": _components(likelihood, x)}
+    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": components}

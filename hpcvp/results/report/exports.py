@@ -1,0 +1,77 @@
+"""The component table as CSV and as LaTeX. Each carries the run's marks, and keeps users' names as text."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import astuple, fields
+
+from hpcvp.results.report.components import (
+    CAPTION,
+    HEADINGS,
+    MEANINGS,
+    NOT_MIXED,
+    NOT_REQUIRED,
+    PRIOR_LIMIT,
+    ComponentRow,
+    Estimate,
+    velocity_note,
+)
+
+LETTERS = {NOT_MIXED: "a", NOT_REQUIRED: "b", PRIOR_LIMIT: "c"}
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "−": "$-$",
+}
+
+
+def _not_a_formula(text: str) -> str:
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_csv(rows: Sequence[ComponentRow], marks: Sequence[str]) -> str:
+    points, stream = [field.name for field in fields(Estimate)], io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    columns = [f"{key}_{point}" for key in HEADINGS for point in points]
+    writer.writerow(["number", "cloud", "ion", *columns, "v_zero_z", "flags", "run"])
+    for row in rows:
+        values = [
+            v for key in HEADINGS for v in (astuple(row.values[key]) if key in row.values else [""] * len(points))
+        ]
+        names = map(_not_a_formula, (row.name, row.ion))
+        writer.writerow([row.number, *names, *values, row.zero_z, "; ".join(row.flags), "; ".join(marks)])
+    return stream.getvalue()
+
+
+def latex_text(text: str) -> str:
+    """pdfLaTeX knows Latin letters only, and stops at any other; those are spelled as their code points."""
+    return "".join(_LATEX.get(c, c if 32 <= ord(c) < 0x17F else f"[U+{ord(c):04X}]") for c in " ".join(text.split()))
+
+
+def _latex_cell(row: ComponentRow, key: str) -> str:
+    if key not in row.values:
+        return ""
+    median, up, down = row.values[key].digits(key)
+    return f"${median}$" if not up else rf"${median} \pm {up}$" if up == down else f"${median}^{{+{up}}}_{{-{down}}}$"
+
+
+def as_latex(rows: list[ComponentRow], name: str, marks: Sequence[str]) -> str:
+    warning = "".join(rf"\textbf{{{mark}.}} " for mark in marks)
+    notes = [
+        f"({letter}) {flag.capitalize()}: {MEANINGS[flag]}."
+        for flag, letter in LETTERS.items()
+        if any(flag in row.flags for row in rows)
+    ]
+    caption = warning + latex_text(" ".join([f"Components of {name}.", CAPTION, velocity_note(rows), *notes]))
+    head = r"\hline No. & Ion & $z$ & $v$ (km\,s$^{-1}$) & $b$ (km\,s$^{-1}$) & $\log (N/\mathrm{cm}^{-2})$ & Notes \\ \hline"
+    lines = [r"% Needs \usepackage{longtable}.", r"{\renewcommand{\arraystretch}{1.3}", r"\begin{longtable}{rlrrrrl}"]
+    lines += [rf"\caption{{{caption}}} \\", head, r"\endfirsthead", head, r"\endhead", r"\hline", r"\endfoot"]
+    for row in rows:
+        values, letters = [_latex_cell(row, key) for key in HEADINGS], ",".join(LETTERS[flag] for flag in row.flags)
+        lines.append(" & ".join([str(row.number), latex_text(row.ion), *values, letters]) + r" \\")
+    return "\n".join([*lines, r"\end{longtable}}", ""])

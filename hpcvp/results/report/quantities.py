@@ -1,0 +1,85 @@
+"""A run's quantities by name, and which of them each figure shows."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.errors import InputError
+from hpcvp.results.hdf5 import Result
+from hpcvp.results.report.style import short
+from hpcvp.results.report.words import is_constant, symbol_of
+
+CHI2 = "chi2"
+MOST_TRACED, MOST_MARGINALS, USUAL_CORNER, MOST_CORNER = 4, 12, 5, 12
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    label: str  # for an axis
+    draws: Floats  # (chain, draw)
+    row: dict[str, Any]  # its statistics in the summary
+
+    @property
+    def rhat(self) -> float:
+        return self.row["rhat"] or np.inf  # the summary has None for a chain that never moved
+
+
+def quantities_of(result: Result) -> dict[str, Quantity]:
+    summary, found = result.summary, {}
+    rows = summary["derived"] | summary["parameters"]
+    for name, draws in ({CHI2: -2 * result.log_likelihood} | {**result.derived, **result.draws}).items():
+        label = symbol_of(name, rows[name])
+        if is_constant(rows[name]):
+            label += " + hidden offset (ppm)" if summary["blinded"] else " (ppm)"
+        elif name == CHI2 and name not in result.draws:
+            label = misfit_label(result)
+        found[name] = Quantity(name, short(label), draws, rows[name])
+    return found
+
+
+def misfit_label(result: Result) -> str:
+    return "χ²" if result.summary["kind"] == "absorber" else "−2 ln L"
+
+
+def headline(result: Result, most: int) -> list[Quantity]:
+    """What the run was for. Of too many, those whose chains agree least."""
+    every = quantities_of(result)
+    chosen = [every[name] for name in result.summary["headline"]]
+    return chosen if len(chosen) <= most else sorted(chosen, key=lambda q: -q.rhat)[:most]
+
+
+def traced(result: Result) -> list[Quantity]:
+    """The headline, χ², and the parameter whose chains agree least."""
+    every = quantities_of(result)
+    chosen = {q.name: q for q in (*headline(result, MOST_TRACED), every[CHI2])}
+    others = [every[name] for name in result.draws if name not in chosen]
+    return [*chosen.values(), *sorted(others, key=lambda q: -q.rhat)[:1]]
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    scale = first.std() * second.std()
+    return abs(float(np.mean((first - first.mean()) * (second - second.mean())) / scale)) if scale else 0.0
+
+
+def for_corner(result: Result, names: Sequence[str] | None) -> list[Quantity]:
+    """The named ones; or else the headline and the parameters that correlate most with its first."""
+    every = quantities_of(result)
+    if not names:
+        chosen = headline(result, USUAL_CORNER)
+        others = [every[name] for name in result.draws if name not in result.summary["headline"]]
+        others.sort(key=lambda q: -_correlation(chosen[0].draws, q.draws))
+        return [*chosen, *others][:USUAL_CORNER]
+    names = list(dict.fromkeys(names))
+    for name in names:
+        if name not in every:
+            near = difflib.get_close_matches(name, list(every), 3)
+            hint = f" Did you mean {' or '.join(near)}?" if near else ""
+            raise InputError(f"--corner: this run has no {name!r}.{hint} `hpcvp summary` lists the names.")
+    if not 2 <= len(names) <= MOST_CORNER:
+        raise InputError(f"--corner: name from 2 to {MOST_CORNER} parameters, not {len(names)}.")
+    return [every[name] for name in names]

@@ -1,0 +1,131 @@
+"""The page of one run: the sections of its kind of target, and those that every run has."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from hpcvp.results.hdf5 import Result
+from hpcvp.results.report import chain_figures, components, exports, quantities, tables, words
+from hpcvp.results.report.page import Headline, Page, Plot, Section
+from hpcvp.results.report.panels import Sheet, sheets_of
+from hpcvp.results.report.posterior_figures import corner_figure, marginals_figure
+from hpcvp.results.report.stack import MOST_SIGMAS, stack_figure
+from hpcvp.results.text import cautions, number, with_error
+
+MOST_PLAIN_HEADLINES = 6
+
+
+def _headline(name: str, row: dict[str, Any], is_blinded: bool) -> Headline:
+    details = [f"68%: {tables.interval(row, 'q16', 'q84')}; 95%: {tables.interval(row, 'q025', 'q975')}"]
+    value = with_error(row["mean"], row["sd"])
+    if words.is_constant(row):
+        value += " ppm" + (" (blinded)" if is_blinded else "")
+        details.append(f"Optimiser: {with_error(row['optimiser'], row['optimiser_error'])} ppm (plain Hessian error)")
+    mixing = f"MCSE {number(row['mcse'], '.2g')}, ESS {number(row['ess'], '.0f')}, R-hat {number(row['rhat'], '.3f')}"
+    return Headline(words.symbol_of(name, row), value, [*details, mixing])
+
+
+def _headlines(summary: dict[str, Any]) -> list[Headline]:
+    rows = summary["parameters"] | summary["derived"]
+    names = [name for name, row in rows.items() if words.is_constant(row)] or summary["headline"][:MOST_PLAIN_HEADLINES]
+    return [_headline(name, rows[name], summary["blinded"]) for name in names]
+
+
+def _findings(summary: dict[str, Any]) -> list[str]:
+    sentences = [*summary["findings"], *cautions(summary)]
+    if "reduced_chi2" in summary and "pixels" in summary:
+        sentences.append(
+            f"The best χ² is {summary['best_chi2']:.1f} for {summary['pixels']} pixels and "
+            f"{summary['free_parameters']} free parameters: χ²/ndf = {number(summary['reduced_chi2'], '.3f')}."
+        )
+    return sentences
+
+
+def _stack_caption(sheet: Sheet, is_first: bool) -> str:
+    what = (
+        "Regions with no place in a velocity stack."
+        if sheet.redshift is None
+        else f"The absorber at z = {sheet.redshift:.6f}."
+    )
+    key = (
+        f" Residuals lie above each profile, with crosses beyond {MOST_SIGMAS:.0f}σ. The band holds 95% of the "
+        "posterior's models. Ticks are at the best fit, and numbered as in the component table."
+    )
+    return what + (key if is_first else "")
+
+
+def _stack(result: Result) -> Section:
+    plots = [
+        Plot(words.numbered("stack", index), partial(stack_figure, sheet), _stack_caption(sheet, index == 0))
+        for index, sheet in enumerate(sheets_of(result.data))
+    ]
+    return Section("Velocity stack", plots)
+
+
+def _components(result: Result) -> Section:
+    if "depends_on" not in result.data["components"]:
+        return Section("Components", ["This result lacks the table. Repeat its `hpcvp run` command to add it."])
+    rows, marks = components.component_rows(result), words.marks_of(result.summary)
+    latex = exports.as_latex(rows, result.summary["name"], marks)
+    downloads = {"components.csv": exports.as_csv(rows, marks), "components.tex": latex}
+    return Section("Components", [components.component_table(rows)], downloads)
+
+
+def _posterior(result: Result) -> Section:
+    shown, count = quantities.headline(result, quantities.MOST_MARGINALS), len(result.summary["headline"])
+    caption = "The posterior of all chains together."
+    if any(words.is_constant(quantity.row) for quantity in shown):
+        caption += " The Gaussian is the optimiser's: the minimum nearest the start, with its plain Hessian error."
+    if count > len(shown):
+        caption += f" Of {count} quantities, these are the {len(shown)} on which the chains agree least."
+    return Section("Posterior", [Plot("posterior", partial(marginals_figure, shown), caption)])
+
+
+def _chains(result: Result) -> list[Section]:
+    traced = quantities.traced(result)
+    traces = (
+        "Each colour on the left is a chain. On the right, chains that agree share every rank evenly, so the map is "
+        "pale; a dark band is a chain that keeps to its own values."
+    )
+    decay = "τ is the integrated autocorrelation length, in draws. Mixed parameters lie right of and below the dotted lines."
+    stages = "Only the last stage is kept as the result. Grey dashes are single chains."
+    return [
+        Section("Traces and ranks", [Plot("traces", partial(chain_figures.traces_figure, traced), traces)]),
+        Section(
+            "Autocorrelation",
+            [Plot("autocorrelation", partial(chain_figures.autocorrelation_figure, traced, result), decay)],
+        ),
+        Section("Stages", [Plot("stages", partial(chain_figures.stages_figure, result), stages)]),
+    ]
+
+
+def _corner(result: Result, names: Sequence[str] | None) -> list[Section]:
+    shown = quantities.for_corner(result, names)
+    caption = "The smoothed contours hold 68% and 95% of the draws."
+    if any(quantity.row.get("kind") == "z" for quantity in shown):
+        caption += " δv is a redshift's distance from its median."
+    caption += "" if names else " Choose other parameters with --corner."
+    return [Section("Corner plot", [Plot("corner", partial(corner_figure, shown), caption)])] if len(shown) > 1 else []
+
+
+def run_page(result: Result, corner: Sequence[str] | None = None) -> Page:
+    summary = result.summary
+    sections = [_posterior(result), *_chains(result), *_corner(result, corner)]
+    if summary["kind"] == "absorber":
+        sections = [_stack(result), *sections, _components(result)]
+    sections += [
+        Section("Parameters", [tables.quantity_table(result)]),
+        Section("Priors", [tables.prior_table(result)]),
+        Section("Provenance", [tables.provenance_table(result)]),
+    ]
+    verdict = "Converged" if summary["converged"] else "Not converged: do not quote these numbers"
+    return Page(
+        summary["name"],
+        verdict,
+        summary["converged"],
+        summary["reasons"],
+        words.marks_of(summary),
+        _headlines(summary),
+        _findings(summary),
+        sections,
+    )

@@ -1,0 +1,35 @@
+"""How a run and its quantities are named, on the page and on the figures alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hpcvp.results.text import SYMBOLS
+
+NOT_CONVERGED, BLINDED, SIMULATED = "NOT CONVERGED: DO NOT QUOTE", "BLINDED", "SIMULATED DATA"
+MEANINGS = {
+    BLINDED: "Every value of the constant carries one hidden offset. Errors and differences are true.",
+    SIMULATED: "These data were made from a model. Nothing here is a measurement of the sky.",
+}
+
+
+def marks_of(summary: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before using any number."""
+    holds = {NOT_CONVERGED: not summary["converged"], BLINDED: summary["blinded"], SIMULATED: summary["simulated"]}
+    return [mark for mark, is_so in holds.items() if is_so]
+
+
+def is_constant(row: Mapping[str, Any]) -> bool:
+    return row.get("kind") in SYMBOLS
+
+
+def symbol_of(name: str, row: Mapping[str, Any]) -> str:
+    """Δα/α for `dalpha_ppm`, Δα/α [b] for `dalpha_ppm_b`, and any other quantity's own name."""
+    if not is_constant(row):
+        return name
+    kind = row["kind"]
+    return SYMBOLS[kind] + ("" if name == kind else f" [{name.removeprefix(kind + '_')}]")
+
+
+def numbered(stem: str, index: int) -> str:
+    """The name of one figure of a series: stack, stack_2, stack_3."""
+    return f"{stem}_{index + 1}" if index else stem
