@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hpcvp.api.kinds import is_orbit
 from hpcvp.api.running import Problem, Progress, run_problem
 from hpcvp.arrays import Floats
 from hpcvp.ensemble.world import World, everyone
@@ -65,7 +66,14 @@ def run(
     same priors. `progress` is called on the root with the run's status. `world` defaults to all launched ranks.
     Raises `InputError` for bad input, and `Interrupted` after a signal.
     """
-    build = partial(absorber_problem, source, atom, setup, start)
+
+    def build() -> Problem:
+        if is_orbit(source, atom=atom, setup=setup, start=start, blind=blind):
+            from hpcvp.api.orbits import orbit_problem
+
+            return orbit_problem(source)  # type: ignore[arg-type]
+        return absorber_problem(source, atom, setup, start)
+
     return run_problem(build, Path(out), settings, world or everyone(), blind, progress)
 
 

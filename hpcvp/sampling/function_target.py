@@ -14,6 +14,7 @@ from hpcvp.arrays import Floats
 from hpcvp.errors import DensityError, InputError
 from hpcvp.sampling.density import PROTOTYPE, SIGNATURE, Density
 from hpcvp.sampling.explorer import GeneralExplorer, search
+from hpcvp.sampling.pointers import doubles_at
 from hpcvp.sampling.target import Target
 
 MAX_PARAMETERS = 10_000
@@ -25,7 +26,7 @@ def _compiled_caller(function: Any) -> Any:
     """`failure` is a flag followed by the values at which the function first failed."""
 
     def log_likelihood(data: int, x: Any, gradient: Any, count: int, slack: float) -> float:
-        values, failure = numba.carray(x, count), numba.carray(_pointer(data), count + 1)
+        values, failure = numba.carray(x, count), numba.carray(doubles_at(data), count + 1)
         try:
             result = float(function(values.copy()))
         except Exception:  # noqa: BLE001 - Python calls it again to report the error
@@ -38,12 +39,6 @@ def _compiled_caller(function: Any) -> Any:
         return -math.inf
 
     return numba.cfunc(SIGNATURE)(log_likelihood)
-
-
-@numba.extending.intrinsic
-def _pointer(context: Any, address: Any) -> Any:
-    kind = SIGNATURE.args[1]
-    return kind(address), lambda context, builder, _, values: builder.inttoptr(values[0], context.get_value_type(kind))
 
 
 def _limits(bounds: Mapping[str, tuple[float, float]], periodic: Collection[str]) -> Floats:

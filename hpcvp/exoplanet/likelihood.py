@@ -1,0 +1,61 @@
+"""The Gaussian log-likelihood with variance σ² + s², and its gradient, at a C address.
+
+The coordinates are V, s, K, ϖ, e, log P and λ, the mean longitude in turns at the data's mean time. The data fix λ
+where they fix neither ϖ nor χ (small e), and λ hardly depends on P. It is a shear of χ, so its prior is flat too.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from hpcvp.arrays import Floats
+from hpcvp.compiled import exported
+from hpcvp.exoplanet.kepler import TURN, true_anomalies
+from hpcvp.sampling.density import SIGNATURE
+from hpcvp.sampling.pointers import doubles_at, is_null
+
+
+def packed(days_since_epoch: Floats, velocity_ms: Floats, error_ms: Floats) -> Floats:
+    """The count, then rows of time, velocity and variance, then room for sin f and cos f."""
+    count = len(velocity_ms)
+    return np.concatenate([[count], days_since_epoch, velocity_ms, error_ms**2, np.zeros(2 * count)])
+
+
+def _log_likelihood(address: int, x: Any, gradient: Any, count: int, slack: float) -> float:
+    data = numba.carray(doubles_at(address + 8), (5, int(doubles_at(address)[0])))
+    times, velocities, variances, sines, cosines = data[0], data[1], data[2], data[3], data[4]
+    systemic, jitter, amplitude, e, rate = x[0], x[1], x[2], x[4], TURN * math.exp(-x[5])
+    sin_w, cos_w, at_epoch = math.sin(x[3]), math.cos(x[3]), TURN * x[6] - x[3]
+    total, product = 0.0, 1.0
+    by_v = by_s = by_k = by_f = by_e = by_m = by_rate = 0.0
+    true_anomalies(times, rate, at_epoch, e, sines, cosines)
+    for i, time in enumerate(times):
+        sin_f, cos_f, variance = sines[i], cosines[i], variances[i] + jitter * jitter
+        shape = (cos_f + e) * cos_w - sin_f * sin_w
+        residual, weight = velocities[i] - systemic - amplitude * shape, 1 / variance
+        pull = residual * weight
+        total += residual * pull
+        product *= TURN * variance
+        if not 1e-100 < product < 1e100:  # one logarithm serves many observations
+            total, product = total + math.log(product), 1.0
+        if is_null(gradient):
+            continue
+        along_f = -pull * amplitude * (sin_f * cos_w + cos_f * sin_w)
+        along_m = along_f * (1 + e * cos_f) ** 2
+        by_v, by_s, by_k, by_f = by_v + pull, by_s + pull * pull - weight, by_k + pull * shape, by_f + along_f
+        by_e, by_m, by_rate = by_e + along_f * sin_f * (2 + e * cos_f), by_m + along_m, by_rate + along_m * time
+    if not is_null(gradient):
+        stretch = (1 - e * e) ** -1.5
+        gradient[0], gradient[1], gradient[2] = by_v, jitter * by_s, by_k
+        gradient[3] = by_f - stretch * by_m - by_v * amplitude * e * sin_w
+        gradient[4] = by_e / (1 - e * e) + by_v * amplitude * cos_w
+        gradient[5], gradient[6] = -rate * stretch * by_rate, TURN * stretch * by_m
+    return -(total + math.log(product)) / 2
+
+
+@cache
+def compiled_log_likelihood() -> Any:
+    return exported(SIGNATURE, _log_likelihood)
