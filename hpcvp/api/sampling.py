@@ -11,6 +11,7 @@ from hpcvp.arrays import Floats
 from hpcvp.ensemble.world import World, everyone
 from hpcvp.errors import InputError
 from hpcvp.results.assembly import Findings
+from hpcvp.results.blinding import SEALED
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
 from hpcvp.results.hdf5 import Result
 
@@ -26,7 +27,10 @@ def _export_best_fit(model: "Model", result: Result, folder: Path) -> None:
     best = model.with_values({p.name: min(max(rows[p.name]["best_fit"], p.lower), p.upper) for p in model.free})
     for name in (BEST_FIT_TOML, BEST_FIT_13):
         try:
-            write_model(best, folder / name)
+            # A sealed file's paths must start from the run's folder, where unblinding will put it.
+            path = (folder.parent if folder.name == SEALED else folder) / name
+            write_model(best, path)
+            path.replace(folder / name)
         except InputError as error:  # a fort.13 cannot hold every model, and the draws are safe already
             (folder / f"{name}.not_written").write_text(f"{error}\n", encoding="utf-8")
 

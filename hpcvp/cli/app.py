@@ -2,11 +2,12 @@
 
 import sys
 import traceback
+from collections.abc import Callable
 from typing import NoReturn
 
 import typer
 
-from hpcvp.cli import models, runs
+from hpcvp.cli import catalogues, clusters, first_model, models, reporting, runs
 from hpcvp.cli.options import BAD_INPUT, RESUMABLE
 from hpcvp.ensemble.world import RankError, World, everyone, launched_rank
 from hpcvp.errors import InputError, Interrupted
@@ -18,15 +19,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS = [
+COMMANDS: list[Callable[..., None]] = [
+    first_model.init,
     models.check,
     models.fit,
     models.simulate,
     runs.run,
     runs.summary,
+    clusters.status,
+    catalogues.catalogue,
+    catalogues.combine,
+    clusters.unblind,
+    reporting.report,
 ]
 for command in COMMANDS:
     app.command()(command)
+app.command(context_settings=clusters.PASSES_ON)(clusters.submit)
 
 
 def _started_world() -> World:

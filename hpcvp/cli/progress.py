@@ -17,6 +17,10 @@ def status_line(status: dict[str, Any]) -> str:
     return line + (f", χ² {min(values):.0f} to {max(values):.0f}" if values else "")
 
 
+def tally_line(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+
+
 @contextmanager
 def progress_display(is_root: bool) -> Iterator[Callable[[dict[str, Any]], None]]:
     if is_root and sys.stderr.isatty():

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
-_requested = threading.Event()
+# Not a threading.Event: setting one takes a lock, on which a second signal's handler would wait for ever.
+_received: set[int] = set()
 
 
 def stop_requested() -> bool:
-    return _requested.is_set()
+    return bool(_received)
 
 
-def _request_stop(*_: object) -> None:
+def _request_stop(number: int, _: object) -> None:
     # A second signal is no more urgent than the first: SLURM sends several, and the checkpoint must finish.
-    _requested.set()
+    _received.add(number)
 
 
 def listen() -> None:
@@ -36,5 +37,5 @@ def listening() -> Iterator[None]:
         yield
     finally:
         for number, handler in before.items():
-            signal.signal(number, handler)
-        _requested.clear()
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)  # None: set outside Python
+        _received.clear()

@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from hpcvp.errors import InputError, Interrupted
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 LAUNCHER_SIZES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 LAUNCHER_SIGNS = ("PMIX_RANK", "PMI_RANK", "PALS_RANKID")
 FAREWELL = 32001  # a message tag
-SPIN_SECONDS, NAP_SECONDS = 3e-4, 2e-4
+SPIN_SECONDS, NAP_SECONDS, LONGEST_NAP_SECONDS, NAP_SHARE = 3e-4, 2e-4, 0.01, 0.002
 
 
 class RankError(Exception):
@@ -41,10 +41,11 @@ class World:
 
     def wait(self, request: Any) -> None:
         """MPI's own waiting spins, and takes the core from a rank that shares it."""
-        patience = time.perf_counter() + SPIN_SECONDS
+        began = time.perf_counter()
         while not request.Test():
-            if time.perf_counter() > patience:
-                time.sleep(NAP_SECONDS)
+            waited = time.perf_counter() - began
+            if waited > SPIN_SECONDS:
+                time.sleep(min(max(NAP_SHARE * waited, NAP_SECONDS), LONGEST_NAP_SECONDS))
 
     def all_arrive(self, seconds: float = 3.0) -> bool:
         """A last meeting that gives up in time. It is not a barrier, so that it cannot match a waiting collective."""
@@ -93,7 +94,7 @@ class World:
         result, error = self.broadcast(self._attempt(work) if self.is_root else (None, None))
         if error:
             raise error
-        return result
+        return cast(T, result)
 
     def root_first(self, work: Callable[[], T]) -> T:
         """As `on_all`, but the root goes first, so that it alone compiles and the others find the cache."""

@@ -5,6 +5,7 @@ The true results wait in a sealed subfolder, and unblinding moves them into plac
 
 import copy
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,10 @@ OFFSET_PPM = (5.0, 50.0)  # its size; the sign is random too
 LOCATIONS = ("mean", "median", "q025", "q16", "q84", "q975", "optimiser", "best_fit")
 # With the model file at hand, these would give the offset away.
 WITHHELD = ("start",)
+
+
+def is_blinded(folder: Path) -> bool:
+    return (folder / SEALED / KEY).exists()
 
 
 def offset_of(folder: Path) -> float | None:
@@ -53,12 +58,13 @@ def blinded(result: "Result", offset_ppm: float) -> "Result":
     return replace(result, draws=draws, priors=priors, summary=summary | {"blinded": True})
 
 
-def unseal(folder: Path) -> float:
-    """Put a run's true results in place of its blinded ones. Returns the offset."""
+def unseal(folder: Path, first: Callable[[Path], None] = lambda folder: None) -> float:
+    """Put a run's true results in place of its blinded ones, after `first(folder)`. Returns the offset."""
     offset_ppm = offset_of(folder)
     if offset_ppm is None:
         raise InputError(f"{folder}: not blinded, so there is nothing to do.")
     with locked(folder):
+        first(folder)
         for path in sorted((folder / SEALED).iterdir(), key=lambda path: path.name == KEY):
             if path.name == KEY:  # last, so that an interrupted unblinding can be run again
                 path.unlink()

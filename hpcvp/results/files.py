@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,14 @@ from hpcvp.errors import InputError
 
 LOCK = ".lock"
 HEARTBEAT_SECONDS, STALE_SECONDS, PATIENCE_SECONDS = 10.0, 120.0, 2.0
+
+
+class CannotWrite(InputError):
+    """The disk is full or read-only, which is no fault of the model."""
+
+
+class FolderInUse(InputError):
+    """Another job is writing to the folder."""
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -27,8 +35,9 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
             os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
-        temporary.unlink(missing_ok=True)
-        raise InputError(
+        with suppress(OSError):
+            temporary.unlink()
+        raise CannotWrite(
             f"{path}: cannot write ({error.strerror}). What was saved before is intact: "
             "free some space or fix the permissions, and run the same command again."
         ) from error
@@ -65,13 +74,25 @@ def live_owner(folder: Path) -> str | None:
         age, text = time.time() - (folder / LOCK).stat().st_mtime, (folder / LOCK).read_text()
     except OSError:
         return None
-    if not text:
+    try:
+        owner, job = json.loads(text), _this_job()
+    except ValueError:  # being written, or cut short by a kill or a full disk
         return "a process that is just starting" if age < PATIENCE_SECONDS / 2 else None
-    owner, job = json.loads(text), _this_job()
     requeued = owner["job"] and owner["job"] == job["job"] and owner["restart"] != job["restart"]
     if age > STALE_SECONDS or requeued or (owner["host"] == socket.gethostname() and not _is_running(owner["pid"])):
         return None
     return f"process {owner['pid']} on {owner['host']}" + (f" (SLURM job {owner['job']})" if owner["job"] else "")
+
+
+def shows_life(folder: Path, since: float, give_up: Callable[[], bool]) -> bool:
+    """Whether the folder's owner is certainly alive. One on another node must give a heartbeat later than `since`."""
+    with suppress(OSError, ValueError):
+        while live_owner(folder) and not give_up():
+            is_here = json.loads((folder / LOCK).read_text())["host"] == socket.gethostname()
+            if is_here or (folder / LOCK).stat().st_mtime > since:
+                return True
+            time.sleep(0.5)
+    return False
 
 
 class Lock:
@@ -82,16 +103,16 @@ class Lock:
         )
         self._released = threading.Event()
 
-    def acquire(self) -> None:
-        folder, deadline = self._path.parent, time.monotonic() + PATIENCE_SECONDS
+    def acquire(self, patience_seconds: float) -> None:
+        folder, deadline = self._path.parent, time.monotonic() + patience_seconds
         while not self._create():
             owner = live_owner(folder)
             if owner is None:
-                self._path.unlink(missing_ok=True)
+                self._remove_stale()
             elif time.monotonic() < deadline:  # the ranks of a killed job take a moment to die
                 time.sleep(0.1)
             else:
-                raise InputError(
+                raise FolderInUse(
                     f"{folder}: in use by {owner}. Wait for it to end, or choose another --out. "
                     f"If its node has failed, the folder is free again within {STALE_SECONDS:.0f} s."
                 )
@@ -107,10 +128,19 @@ class Lock:
         except OSError as error:
             if isinstance(error, FileExistsError) and self._path.parent.is_dir():
                 return False
-            raise InputError(
-                f"{self._path.parent}: cannot write there ({error.strerror}). Choose another --out."
-            ) from error
+            raise self._cannot_write(error) from error
         return True
+
+    def _remove_stale(self) -> None:
+        try:
+            self._path.unlink(missing_ok=True)
+        except OSError as error:
+            raise self._cannot_write(error) from error
+
+    def _cannot_write(self, error: OSError) -> CannotWrite:
+        return CannotWrite(
+            f"{self._path.parent}: cannot write there ({error.strerror}). Free some space, or choose another --out."
+        )
 
     def _is_ours(self) -> bool:
         with suppress(OSError):
@@ -118,14 +148,15 @@ class Lock:
         return False
 
     def _beat(self) -> None:
-        while not self._released.wait(HEARTBEAT_SECONDS) and self._is_ours():
-            with suppress(OSError):
-                os.utime(self._path)
+        while not self._released.wait(HEARTBEAT_SECONDS):
+            if self._is_ours():  # one failed read on a network file system must not end the heartbeat
+                with suppress(OSError):
+                    os.utime(self._path)
 
     def confirm(self) -> None:
         """Call before each write: of two jobs that took over one stale lock, only the later goes on."""
         if not self._is_ours():
-            raise InputError(f"{self._path.parent}: another job has taken over this folder, so this one stops.")
+            raise FolderInUse(f"{self._path.parent}: another job has taken over this folder, so this one stops.")
 
     def release(self) -> None:
         self._released.set()
@@ -134,9 +165,9 @@ class Lock:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[Lock]:
+def locked(folder: Path, patience_seconds: float = PATIENCE_SECONDS) -> Iterator[Lock]:
     lock = Lock(folder)
-    lock.acquire()
+    lock.acquire(patience_seconds)
     try:
         yield lock
     finally:

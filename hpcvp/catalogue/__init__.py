@@ -1,0 +1,1 @@
+"""Many absorbers: their table, their folder, and the combination of their results."""

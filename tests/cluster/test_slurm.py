@@ -1,0 +1,80 @@
+"""Jobs on a real SLURM."""
+
+import re
+
+from ensemble.launching import ENDLESS, HPCVP, ROOT, wait_for, write_catalogue, write_model
+
+import hpcvp
+
+HOSTILE = """=a b'"$(touch pwned)`touch pwned`%j;\n#SBATCH --hold"""
+
+
+def submit(slurm, folder, *arguments):
+    return re.search(r"Submitted job (\d+)", slurm.ask(*HPCVP, "submit", *arguments, cwd=folder))[1]
+
+
+def logs(folder):
+    return "".join(path.read_text() for path in folder.glob("*.log"))
+
+
+def test_a_two_rank_job_is_signalled_requeued_and_finished(slurm, tmp_path):
+    model, out = write_model(tmp_path / f"{HOSTILE}.toml"), tmp_path / HOSTILE
+    options = ["-n", 2, "--partition", "debug", "--target-ess", 10_000, "--seed", 5, "--blind"]
+    job = submit(slurm, tmp_path, model.name, "--out", out.name, *options)
+    wait_for(lambda: (out / "checkpoint.h5").exists() or "rror" in logs(tmp_path))
+    slurm.ask("scancel", "--signal=USR1", job)
+    slurm.drain()
+    assert "Stopped by a signal" in logs(tmp_path) and slurm.states(job) == ["COMPLETED"], logs(tmp_path)
+    assert "Restarts=1" in slurm.ask("scontrol", "show", "job", job)
+    summary = hpcvp.read_summary(out)
+    assert (summary["converged"], summary["ranks"], summary["seed"], summary["blinded"]) == (True, 2, 5, True)
+    assert not list(tmp_path.rglob("pwned"))
+
+
+def test_requeues_stop_at_the_cap(slurm, tmp_path):
+    model = write_model(tmp_path / "model.toml")
+    job = submit(slurm, tmp_path, "run", model, "--out", "out", "-n", 1, "--max-requeues", 0, *ENDLESS)
+    wait_for(lambda: (tmp_path / "out/checkpoint.h5").exists() or "rror" in logs(tmp_path))
+    slurm.ask("scancel", "--signal=USR1", job)
+    slurm.drain()
+    assert "ExitCode=75:0" in slurm.ask("scontrol", "show", "job", job) and "Submit it again" in logs(tmp_path)
+
+
+def test_array_tasks_share_a_catalogue_and_one_offset(slurm, tmp_path):
+    job = submit(slurm, tmp_path, write_catalogue(tmp_path, 3), "--out", "out", "--array", 2, "--blind")
+    slurm.drain()
+    assert slurm.states(job) == ["COMPLETED"] * 2, logs(tmp_path)
+    assert sorted(re.findall(r"^(a\d): converged", logs(tmp_path), re.MULTILINE)) == ["a0", "a1", "a2"]
+    assert hpcvp.combine(tmp_path / "out")["count"] == 3
+    offsets = [path.read_text() for path in tmp_path.rglob("offset.json")]
+    assert len(offsets) == 4 and len(set(offsets)) == 1
+
+
+def test_the_scripts_for_an_absorber_and_a_catalogue(slurm, tmp_path):
+    table, sbatch = write_catalogue(tmp_path, 1), ["sbatch", "--parsable"]
+    first = slurm.ask(*sbatch, "-n2", ROOT / "jobs/absorber.sh", "a0.toml", "--out", "one run", cwd=tmp_path)
+    second = slurm.ask(*sbatch, "--array=1", ROOT / "jobs/catalogue.sh", table, "--out", "all", cwd=tmp_path)
+    slurm.drain()
+    assert slurm.states(first) == slurm.states(second) == ["COMPLETED"], logs(tmp_path)
+    alone, (row,) = hpcvp.read_summary(tmp_path / "one run"), hpcvp.read_catalogue(tmp_path / "all")
+    assert alone["ranks"] == 2 and row["dalpha_ppm"] == alone["parameters"]["dalpha_ppm"]["mean"]
+
+
+def test_the_script_for_scaling(slurm, tmp_path):
+    job = slurm.ask("sbatch", "--parsable", "-n2", ROOT / "jobs/scaling.sh", "--out", "out", "--quick", cwd=tmp_path)
+    slurm.drain()
+    assert slurm.states(job) == ["COMPLETED"] and any((tmp_path / "out").iterdir()), logs(tmp_path)
+
+
+def test_a_mismatched_launcher_is_refused(slurm, tmp_path):
+    done = slurm.run(
+        "srun", "--mpi=none", "-n2", *HPCVP, "run", write_model(tmp_path / "m.toml"), "--out", tmp_path / "o"
+    )
+    assert done.returncode == 2 and done.stdout.count("--mpi=pmi2") == 1 and not (tmp_path / "o").exists()
+
+
+def test_a_job_that_slurm_refuses_is_reported(slurm, tmp_path):
+    done = slurm.run(
+        *HPCVP, "submit", write_model(tmp_path / "m.toml"), "--out", "o", "--partition", "absent", cwd=tmp_path
+    )
+    assert done.returncode == 2 and "invalid partition" in done.stdout.lower()

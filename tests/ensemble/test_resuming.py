@@ -1,0 +1,167 @@
+"""Runs that are killed, signalled, moved, changed or short of disk."""
+
+import fcntl
+import json
+import os
+import resource
+import shutil
+import signal
+import time
+
+import numpy as np
+import pytest
+from ensemble.launching import (
+    ENDLESS,
+    HPCVP,
+    draws,
+    finished,
+    kill_while_sampling,
+    on_ranks,
+    started,
+    wait_for,
+    write_model,
+)
+
+import hpcvp
+from hpcvp.results import files
+
+OPTIONS = {"method": "mtm", "target_ess": 400}
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """An uninterrupted serial run, and its model."""
+    folder = tmp_path_factory.mktemp("whole")
+    hpcvp.run(write_model(folder / "model.toml"), folder / "out", **OPTIONS)
+    return folder
+
+
+@pytest.fixture
+def copy(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "moved elsewhere")
+
+
+def signal_at(stage, number):
+    return lambda status: [os.kill(os.getpid(), number) for _ in range(3)] if status["stage"] == stage else None
+
+
+def test_kill_9_on_changing_ranks_gives_the_same_draws(whole, tmp_path):
+    model, out = whole / "model.toml", tmp_path / "out"
+    hpcvp.run(model, tmp_path / "whole", target_ess=6000)
+    for ranks, delay in ((2, 0.3), (1, 0.6), (3, 0.1)):
+        assert kill_while_sampling(ranks, ["run", model, "--target-ess", 6000], out, delay)
+        wait_for(lambda: hpcvp.status(out)["state"] == "stopped", seconds=30)
+    assert hpcvp.run(model, out, target_ess=6000)["converged"]
+    assert np.array_equal(draws(out), draws(tmp_path / "whole"))
+
+
+def test_each_signal_checkpoints_in_warm_up_and_the_draws_stay_the_same(whole, tmp_path):
+    for number, stage in ((signal.SIGTERM, "stage 1"), (signal.SIGUSR1, "stage 3"), (signal.SIGINT, "stage 6")):
+        with pytest.raises(hpcvp.Interrupted):
+            hpcvp.run(whole / "model.toml", tmp_path, progress=signal_at(stage, number), **OPTIONS)
+        assert hpcvp.status(tmp_path)["state"] == "stopped"
+    hpcvp.run(whole / "model.toml", tmp_path, **OPTIONS)
+    assert np.array_equal(draws(tmp_path), draws(whole / "out"))
+
+
+def test_a_live_run_can_be_read_but_not_joined_and_exits_75_on_a_signal(whole, tmp_path):
+    model = whole / "model.toml"
+    with started(on_ranks(2), "run", model, "--out", tmp_path, *ENDLESS) as process:
+        wait_for((tmp_path / "status.json").exists, process)
+        for _ in range(200):
+            assert hpcvp.status(tmp_path)["state"] == "running"
+        with pytest.raises(hpcvp.InputError, match="in use by process"):
+            hpcvp.run(model, tmp_path)
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(30) == 75
+    assert not (tmp_path / files.LOCK).exists()
+
+
+def test_status_loads_neither_mpi_nor_numba(whole):
+    done = finished(HPCVP, "status", whole / "out", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0 and "model: converged" in done.stdout
+    assert "typer" in done.stdout and "mpi4py" not in done.stdout and "numba" not in done.stdout
+
+
+def test_a_moved_folder_goes_on_to_a_higher_target(copy):
+    before = hpcvp.read_summary(copy / "out")
+    after = hpcvp.run(copy / "model.toml", copy / "out", **OPTIONS | {"target_ess": 3000})
+    assert before["parameters"]["dalpha_ppm"]["ess"] < 3000 <= after["parameters"]["dalpha_ppm"]["ess"]
+    assert after["stages"][:-1] == before["stages"][:-1]
+
+
+def test_a_higher_max_time_goes_on_to_the_same_draws(whole, tmp_path):
+    assert not hpcvp.run(whole / "model.toml", tmp_path, max_time=1e-3, **OPTIONS)["converged"]
+    assert hpcvp.run(whole / "model.toml", tmp_path, max_time=1e3, **OPTIONS)["converged"]
+    assert np.array_equal(draws(tmp_path), draws(whole / "out"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("seed = 1", "seed = 2", "data"),
+        ("fwhm_kms = 6.0", "fwhm_kms = 6.1", "model"),
+        ("[spectrum]", "[priors]\nlog_n = [9, 20]\n[spectrum]", "priors"),
+    ],
+)
+def test_a_change_is_refused_by_name(copy, old, new, named):
+    model, saved = copy / "model.toml", (copy / "out/checkpoint.h5").read_bytes()
+    model.write_text(model.read_text().replace(old, new))
+    with pytest.raises(hpcvp.InputError, match=f"What differs:.*{named}"):
+        hpcvp.run(model, copy / "out", **OPTIONS)
+    assert (copy / "out/checkpoint.h5").read_bytes() == saved
+
+
+def test_a_full_disk_loses_nothing_saved(copy):
+    saved = {path.name: path.read_bytes() for path in (copy / "out").iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(hpcvp.InputError, match="cannot write"):
+            hpcvp.run(copy / "model.toml", copy / "out", **OPTIONS | {"target_ess": 800})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name: path.read_bytes() for path in (copy / "out").iterdir()} == saved
+    assert hpcvp.run(copy / "model.toml", copy / "out", **OPTIONS | {"target_ess": 800})["converged"]
+
+
+def test_a_run_is_saved_by_the_clock_and_its_files_need_no_flock(whole, tmp_path):
+    versions, blocks = set(), []
+
+    def watch(status):
+        blocks.append(status["sweep"])
+        versions.add((tmp_path / "checkpoint.h5").stat().st_mtime_ns)
+
+    summary = hpcvp.run(whole / "model.toml", tmp_path, progress=watch, **OPTIONS)
+    assert len(versions) <= 2 + 2 * summary["seconds"] and len(blocks) < summary["stages"][-1]["steps"]
+    with (tmp_path / "checkpoint.h5").open("rb") as first, (tmp_path / "posterior.h5").open("rb") as second:
+        for file in (first, second):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        assert draws(tmp_path).size and hpcvp.run(whole / "model.toml", tmp_path, **OPTIONS)["converged"]
+
+
+def lock_from_another_node(folder, age, job=""):
+    (folder / files.LOCK).write_text(json.dumps({"host": "another-node", "pid": 1, "job": job, "restart": "0"}))
+    os.utime(folder / files.LOCK, (time.time() - age,) * 2)
+
+
+def test_the_lock_of_a_failed_node_lapses(tmp_path, monkeypatch):
+    lock_from_another_node(tmp_path, 1, job="7")
+    with pytest.raises(files.FolderInUse, match="another-node"), files.locked(tmp_path, 0):
+        pass
+    lock_from_another_node(tmp_path, files.STALE_SECONDS - 0.2, job="7")
+    assert files.live_owner(tmp_path) and not files.shows_life(tmp_path, time.time(), lambda: False)
+    with files.locked(tmp_path, 0) as lock:
+        lock_from_another_node(tmp_path, 0, job="7")
+        with pytest.raises(files.FolderInUse, match="taken over"):
+            lock.confirm()
+    assert files.live_owner(tmp_path)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    assert files.live_owner(tmp_path) is None
+
+
+def test_a_lock_cut_short_does_not_block_the_folder(tmp_path):
+    (tmp_path / files.LOCK).write_text('{"host": "no')
+    with files.locked(tmp_path):
+        assert str(os.getpid()) in files.live_owner(tmp_path)
