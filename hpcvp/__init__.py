@@ -18,6 +18,7 @@ _HOMES = {
     "combine": "catalogue.combination",
     "status": "api.folders",
     "unblind": "api.folders",
+    "paper": "api.papers",
     "read_summary": "results.folder",
     "load_result": "results.folder",
     "read_spectrum": "formats",

@@ -19,6 +19,7 @@ from hpcvp.sampling.target import Target
 
 MAX_PARAMETERS = 10_000
 PROBES = 16
+MOST_FOR_SIMPLEX = 30  # parameters; beyond this it gains little
 RESERVED_NAMES = ("chain", "draw")
 
 
@@ -42,10 +43,16 @@ def _compiled_caller(function: Any) -> Any:
 
 
 def _limits(bounds: Mapping[str, tuple[float, float]], periodic: Collection[str]) -> Floats:
+    if not isinstance(bounds, Mapping):
+        raise InputError("bounds must be a dict from each parameter's name to (lower, upper).")
     if not 0 < len(bounds) <= MAX_PARAMETERS:
         raise InputError(f"a density needs from 1 to {MAX_PARAMETERS} parameters, not {len(bounds)}.")
-    for name, (lower, upper) in bounds.items():
-        if not name or "/" in name or name in (".", *RESERVED_NAMES):
+    for name, pair in bounds.items():
+        try:
+            lower, upper = map(float, pair)
+        except (TypeError, ValueError):
+            raise InputError(f"{name}: the bounds must be two numbers, (lower, upper), not {pair!r}.") from None
+        if not isinstance(name, str) or not name or "/" in name or name in (".", *RESERVED_NAMES):
             raise InputError(f"{name!r} cannot name a parameter: it must hold no '/', and not be 'chain' or 'draw'.")
         if not -math.inf < lower < upper < math.inf:
             raise InputError(f"{name}: the bounds ({lower}, {upper}) must be finite, with the lower first.")
@@ -67,6 +74,7 @@ class FunctionTarget(Target):
         periodic: Collection[str] = (),
     ) -> None:
         self.function, self.names = log_density, tuple(bounds)
+        periodic = [periodic] if isinstance(periodic, str) else periodic
         lower, upper = _limits(bounds, periodic)
         self._failure, self._error = np.zeros(len(lower) + 1), None
         wraps, nothing = np.array([name in periodic for name in bounds]), np.zeros(len(lower))
@@ -135,7 +143,15 @@ class FunctionTarget(Target):
         }
 
     def optimise(self, rng: np.random.Generator) -> Floats:
-        return search(self, rng)
+        """The search finds the basin, and a simplex its top, which may be far narrower than the search's steps."""
+        from scipy.optimize import minimize
+
+        best = search(self, rng)
+        if len(best) > MOST_FOR_SIMPLEX:
+            return best
+        limits = np.column_stack([self.density.lower, self.density.upper])
+        options = {"adaptive": len(best) > 2, "xatol": np.inf, "fatol": 1e-6, "maxfev": 500 * len(best)}
+        return minimize(lambda x: -self.log_likelihood(x), best, method="Nelder-Mead", bounds=limits, options=options).x
 
     def settle_on(self, start: Floats) -> None:
         self.start, highest = start, self.log_likelihood(start)

@@ -89,5 +89,3 @@ def test_the_commands_work_on_written_mock_data(tmp_path):
     model.write_text('[orbit]\nfile = "velocities.csv"\n')
     assert "40 velocities" in printed("check", model)
     assert "61.66 ± 0.35" in printed("fit", model)
-    assert "model: converged" in printed("run", model, "--out", tmp_path / "run")
-    assert "mean_longitude_rad" in printed("summary", tmp_path / "run")

@@ -1,0 +1,47 @@
+"""The paper's three absorbers, simulated, in one call."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from hpcvp.api.running import Progress
+from hpcvp.api.sampling import run
+from hpcvp.ensemble.world import World, everyone
+from hpcvp.results.files import write_atomically, write_json
+from hpcvp.results.folder import load_result
+from hpcvp.results.paper_findings import PUBLISHED, WITH_RED_PAIR, paper_findings
+
+FINDINGS, HISTOGRAMS = "paper.json", "histograms.png"
+
+
+def configs_folder() -> Path:
+    """A wheel holds the configs inside the package, and a checkout beside it."""
+    package = Path(__file__).parents[1]
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+
+
+def _write_findings(out: Path) -> dict[str, Any]:
+    from hpcvp.results.paper_figure import two_histograms
+
+    results = {key: load_result(out / key) for key in PUBLISHED}
+    found, image = paper_findings(results), io.BytesIO()
+    two_histograms(results[WITH_RED_PAIR]).savefig(image, format="png", dpi=120)
+    write_atomically(out / HISTOGRAMS, image.getbuffer())
+    write_json(out / FINDINGS, found)
+    return found
+
+
+def paper(
+    out: str | Path,
+    *,
+    method: str = "mtm",
+    progress: Progress | None = None,
+    world: World | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Sample each into a folder under `out`, or resume. Returns the table and the findings, as in `paper.json`."""
+    world = world or everyone()
+    for key in PUBLISHED:
+        config = configs_folder() / f"paper_{key}.toml"
+        run(config, Path(out) / key, method=method, progress=progress, world=world, **settings)
+    return world.on_root(lambda: _write_findings(Path(out)))
