@@ -39,7 +39,9 @@ def plot_model(likelihood: "Likelihood", path: str | Path) -> list[Path]:
 def plot(source: "Source", path: str | Path, atom: "File" = None, setup: "File" = None) -> list[Path]:
     """Draw a model's velocity stack before any sampling. Returns the files, as `plot_model` does."""
     from hpcvp.api.absorbers import checked_likelihood
+    from hpcvp.api.kinds import is_orbit
 
+    is_orbit(source, plot=path)  # refuses one
     return plot_model(checked_likelihood(source, atom, setup), path)
 
 
@@ -48,9 +50,18 @@ def report(folder: str | Path, *, corner: Sequence[str] | None = None) -> Path:
 
     `corner` names the quantities of the corner plot. Returns the page's path.
     """
-    from hpcvp.results.folder import load_result
+    from hpcvp.catalogue.ledger import is_catalogue
     from hpcvp.results.report.page import write_page
-    from hpcvp.results.report.run_page import run_page
 
     folder = Path(folder)
+    if is_catalogue(folder):
+        from hpcvp.catalogue.table import read_catalogue
+        from hpcvp.results.report.catalogue_page import catalogue_page
+
+        if corner:
+            raise InputError(f"{folder}: is a catalogue, which has no corner plot. Name one absorber's folder in it.")
+        return write_page(folder, catalogue_page(folder.resolve().name, read_catalogue(folder)))
+    from hpcvp.results.folder import load_result
+    from hpcvp.results.report.run_page import run_page
+
     return write_page(folder, run_page(load_result(folder), corner))

@@ -11,21 +11,20 @@ from matplotlib.ticker import MaxNLocator
 from hpcvp.arrays import Floats
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.quantities import Quantity, misfit_label
-from hpcvp.results.report.style import BLUE, CYCLE, GREY, INK, VERMILION, new_figure, plain_log_ticks, short
-from hpcvp.results.statistics import MIXED_ESS
+from hpcvp.results.report.style import BLUE, CYCLE, GREY, INK, PALE, VERMILION, new_figure, plain_log_ticks, short
 from hpcvp.results.text import number
 from hpcvp.sampling.diagnostics import autocorrelation
-from hpcvp.sampling.verdict import PARAMETER_RHAT
 
-TRACE_POINTS, RANK_BINS = 2400, 16
+TRACE_POINTS, DRAWS_PER_BIN, MOST_BINS = 2400, 40, 16
 DASHES = ("-", "--", "-.", ":")
 MOST_RHAT = 3.0  # larger ones are drawn here
+LEAST_RHAT_AXIS = 1.05  # so that noise about 1 does not fill the panel
 MOST_NAMED_STAGES = 14
 
 
-def rank_shares(draws: Floats, bins: int = RANK_BINS) -> Floats:
+def rank_shares(draws: Floats) -> Floats:
     """(chain, bin): how often each chain holds each range of the pooled ranks, where 1 is its fair share."""
-    ordered = np.sort(draws, axis=None)
+    ordered, bins = np.sort(draws, axis=None), int(np.clip(draws.shape[1] // DRAWS_PER_BIN, 4, MOST_BINS))
     ranks = (np.searchsorted(ordered, draws, "left") + np.searchsorted(ordered, draws, "right")) / (2 * draws.size)
     return np.array([np.histogram(chain, bins, (0, 1), density=True)[0] for chain in ranks])
 
@@ -49,7 +48,7 @@ def traces_figure(quantities: list[Quantity]) -> Figure:
     for (trace, ranks), quantity in zip(grid, quantities, strict=True):
         _draw_trace(trace, quantity)
         shares = rank_shares(quantity.draws)
-        edges = np.linspace(0, 1, RANK_BINS + 1), np.arange(len(shares) + 1) + 0.5
+        edges = np.linspace(0, 1, shares.shape[1] + 1), np.arange(len(shares) + 1) + 0.5
         image = ranks.pcolormesh(*edges, shares, cmap="PuOr_r", vmin=0, vmax=2)
         ranks.set_ylabel("Chain")
         ranks.yaxis.set_major_locator(MaxNLocator(4, integer=True))
@@ -63,14 +62,13 @@ def _draw_mixing(axes: Axes, rows: dict[str, dict]) -> None:
     ess = np.array([row["ess"] or 1.0 for row in rows.values()])
     rhat = np.minimum([row["rhat"] or MOST_RHAT for row in rows.values()], MOST_RHAT)
     mixed = np.array([row["mixed"] for row in rows.values()])
-    axes.axhline(PARAMETER_RHAT, color=GREY, linewidth=0.6, linestyle=":")
-    axes.axvline(MIXED_ESS, color=GREY, linewidth=0.6, linestyle=":")
     for chosen, marker, colour, label in ((mixed, "o", BLUE, "mixed"), (~mixed, "x", VERMILION, "not mixed")):
         axes.plot(ess[chosen], rhat[chosen], marker, color=colour, ms=3, mew=0.6, label=f"{label} ({chosen.sum()})")
     axes.set(xscale="log", xlabel="ESS of each parameter", ylabel="R-hat")
-    axes.set_xlim(min(ess.min(), MIXED_ESS) / 1.5, max(ess.max(), MIXED_ESS) * 1.5)
+    axes.set_xlim(ess.min() / 2.5, ess.max() * 2.5)
+    axes.set_ylim(top=max(axes.get_ylim()[1], LEAST_RHAT_AXIS))
     plain_log_ticks(axes.xaxis)
-    axes.legend(loc="best")
+    axes.legend(loc="best", frameon=True, edgecolor=PALE)
 
 
 def autocorrelation_figure(quantities: list[Quantity], result: Result) -> Figure:
@@ -84,6 +82,7 @@ def autocorrelation_figure(quantities: list[Quantity], result: Result) -> Figure
         lines += decay.plot(autocorrelation(quantity.draws)[:lags], color=colour, linestyle=dashes)
         labels.append(f"{short(quantity.label, 30)}: τ = {number(quantity.row['autocorrelation_draws'], '.1f')}")
     decay.set(xlabel="Lag (draws)", ylabel="Autocorrelation", xmargin=0.01)
+    decay.locator_params(axis="x", integer=True)
     decay.legend(lines, labels, loc="upper right")  # given outright, or a name that starts with _ would be dropped
     _draw_mixing(mixing, result.summary["parameters"])
     return figure

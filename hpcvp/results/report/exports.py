@@ -18,6 +18,7 @@ from hpcvp.results.report.components import (
 )
 
 LETTERS = {NOT_MIXED: "a", NOT_REQUIRED: "b", PRIOR_LIMIT: "c"}
+KMS = r"km\,s$^{-1}$"
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -68,7 +69,7 @@ def as_latex(rows: list[ComponentRow], name: str, marks: Sequence[str]) -> str:
         if any(flag in row.flags for row in rows)
     ]
     caption = warning + latex_text(" ".join([f"Components of {name}.", CAPTION, velocity_note(rows), *notes]))
-    head = r"\hline No. & Ion & $z$ & $v$ (km\,s$^{-1}$) & $b$ (km\,s$^{-1}$) & $\log (N/\mathrm{cm}^{-2})$ & Notes \\ \hline"
+    head = rf"\hline No. & Ion & $z$ & $v$ ({KMS}) & $b$ ({KMS}) & $\log (N/\mathrm{{cm}}^{{-2}})$ & Notes \\ \hline"
     lines = [r"% Needs \usepackage{longtable}.", r"{\renewcommand{\arraystretch}{1.3}", r"\begin{longtable}{rlrrrrl}"]
     lines += [rf"\caption{{{caption}}} \\", head, r"\endfirsthead", head, r"\endhead", r"\hline", r"\endfoot"]
     for row in rows:

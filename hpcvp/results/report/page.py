@@ -57,6 +57,7 @@ class Headline:
     symbol: str
     value: str
     details: Sequence[str]
+    is_quotable: bool = True
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def _save_plot(plot: Plot, assets: Path, marks: Sequence[str]) -> dict[str, Any]
 
 def _save_animation(animation: Animation, assets: Path) -> dict[str, Any]:
     path = assets / f"{animation.name}.gif"
-    animation.write(path)
+    with style.styled():
+        animation.write(path)
     return {"source": _data_uri("image/gif", path.read_bytes()), "width": None, "files": [path.name]}
 
 

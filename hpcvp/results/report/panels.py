@@ -36,6 +36,7 @@ class Panel:
     pixels: slice
     lines: list[Line]  # all whose centres are in it
     anchor: Line | None  # a line of the transition that sets its velocities
+    is_blend: bool
     label: str
 
     @property
@@ -54,7 +55,14 @@ class Sheet:
 
     panels: list[Panel]
     redshift: float | None
-    limits_kms: tuple[float, float] | None = None
+
+    def ends(self) -> Floats:
+        """(panel, 2)."""
+        return np.array([self.place(panel, panel.wavelength_a[[0, -1]]) for panel in self.panels])
+
+    @property
+    def limits_kms(self) -> tuple[float, float] | None:
+        return None if self.redshift is None else (self.ends().min(), self.ends().max())
 
     def place(self, panel: Panel, wavelength_a: Any) -> Any:
         if self.redshift is None or panel.anchor is None:
@@ -114,7 +122,14 @@ def _panels_of(region: dict[str, Any], number: int, lines: list[Line]) -> list[P
             label = f"{label} ({short(region['name'], 24)})" if label else short(region["name"])
         anchor = ranked[0] if ranked else None
         panels.append(
-            Panel(region, slice(start, stop), _within(lines, wavelength_a), anchor, label or f"region {number}")
+            Panel(
+                region,
+                slice(start, stop),
+                _within(lines, wavelength_a),
+                anchor,
+                len(names) > 1,
+                label or f"region {number}",
+            )
         )
     return panels
 
@@ -137,8 +152,10 @@ def _paged(whole: Sheet, most: int) -> list[Sheet]:
     return [replace(whole, panels=whole.panels[first : first + size]) for first in range(0, count, size)]
 
 
-def _order(panel: Panel) -> tuple[str, float]:
-    return (panel.anchor.transition.rpartition(" ")[0], panel.anchor.rest_a) if panel.anchor else ("", 0.0)
+def _order(panel: Panel) -> tuple[bool, str, float]:
+    """By ion and wavelength. Blends go last, as they need a wider axis."""
+    assert panel.anchor
+    return panel.is_blend, panel.anchor.transition.rpartition(" ")[0], panel.anchor.rest_a
 
 
 def sheets_of(data: dict[str, Any]) -> list[Sheet]:
@@ -152,10 +169,8 @@ def sheets_of(data: dict[str, Any]) -> list[Sheet]:
         own = Sheet(sorted((p for p in panels if p.anchor and p.anchor.system == index), key=_order), redshift)
         if not own.panels:
             continue
-        ends = np.array([own.place(panel, panel.wavelength_a[[0, -1]]) for panel in own.panels])
-        widths = ends[:, 1] - ends[:, 0]
+        widths = np.ptp(own.ends(), axis=1)
         fits = widths <= TOO_WIDE * np.median(widths)
         rest += itertools.compress(own.panels, ~fits)
-        limits = (float(ends[fits].min()), float(ends[fits].max()))
-        sheets += _paged(Sheet(list(itertools.compress(own.panels, fits)), redshift, limits), MOST_VELOCITY_PANELS)
+        sheets += _paged(Sheet(list(itertools.compress(own.panels, fits)), redshift), MOST_VELOCITY_PANELS)
     return sheets + _paged(Sheet(sorted(rest, key=lambda p: p.wavelength_a[0]), None), MOST_WAVELENGTH_PANELS)

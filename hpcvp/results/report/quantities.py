@@ -11,10 +11,10 @@ from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.style import short
-from hpcvp.results.report.words import is_constant, symbol_of
+from hpcvp.results.report.words import is_constant, ppm_label, symbol_of
 
 CHI2 = "chi2"
-MOST_TRACED, MOST_MARGINALS, USUAL_CORNER, MOST_CORNER = 4, 12, 5, 12
+MOST_TRACED, MOST_MARGINALS, USUAL_CORNER, WHOLE_CORNER, MOST_CORNER = 4, 12, 5, 7, 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,13 @@ class Quantity:
     def rhat(self) -> float:
         return self.row["rhat"] or np.inf  # the summary has None for a chain that never moved
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        """Limits for an axis. They differ even for chains that did not move."""
+        low, high = float(self.draws.min()), float(self.draws.max())
+        margin = 0.0 if high - low > 1e-12 * abs(high) else 1e-6 * (abs(low) or 1.0)
+        return low - margin, high + margin
+
 
 def quantities_of(result: Result) -> dict[str, Quantity]:
     summary, found = result.summary, {}
@@ -35,7 +42,7 @@ def quantities_of(result: Result) -> dict[str, Quantity]:
     for name, draws in ({CHI2: -2 * result.log_likelihood} | {**result.derived, **result.draws}).items():
         label = symbol_of(name, rows[name])
         if is_constant(rows[name]):
-            label += " + hidden offset (ppm)" if summary["blinded"] else " (ppm)"
+            label = ppm_label(label, summary["blinded"])
         elif name == CHI2 and name not in result.draws:
             label = misfit_label(result)
         found[name] = Quantity(name, short(label), draws, rows[name])
@@ -70,10 +77,10 @@ def for_corner(result: Result, names: Sequence[str] | None) -> list[Quantity]:
     """The named ones; or else the headline and the parameters that correlate most with its first."""
     every = quantities_of(result)
     if not names:
-        chosen = headline(result, USUAL_CORNER)
+        chosen = headline(result, WHOLE_CORNER)
         others = [every[name] for name in result.draws if name not in result.summary["headline"]]
         others.sort(key=lambda q: -_correlation(chosen[0].draws, q.draws))
-        return [*chosen, *others][:USUAL_CORNER]
+        return [*chosen, *others][: max(USUAL_CORNER, len(chosen))]
     names = list(dict.fromkeys(names))
     for name in names:
         if name not in every:

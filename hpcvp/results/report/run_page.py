@@ -6,29 +6,31 @@ from typing import Any
 
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report import chain_figures, components, exports, quantities, tables, words
-from hpcvp.results.report.page import Headline, Page, Plot, Section
+from hpcvp.results.report.corner_figure import corner_figure
+from hpcvp.results.report.page import Animation, Headline, Page, Plot, Section
 from hpcvp.results.report.panels import Sheet, sheets_of
-from hpcvp.results.report.posterior_figures import corner_figure, marginals_figure
+from hpcvp.results.report.posterior_figure import marginals_figure
 from hpcvp.results.report.stack import MOST_SIGMAS, stack_figure
+from hpcvp.results.report.style import styled
 from hpcvp.results.text import cautions, number, with_error
 
-MOST_PLAIN_HEADLINES = 6
+MOST_PLAIN_HEADLINES = 8
 
 
-def _headline(name: str, row: dict[str, Any], is_blinded: bool) -> Headline:
+def _headline(name: str, row: dict[str, Any], summary: dict[str, Any]) -> Headline:
     details = [f"68%: {tables.interval(row, 'q16', 'q84')}; 95%: {tables.interval(row, 'q025', 'q975')}"]
     value = with_error(row["mean"], row["sd"])
     if words.is_constant(row):
-        value += " ppm" + (" (blinded)" if is_blinded else "")
+        value = words.in_ppm(row["mean"], row["sd"], summary["blinded"])
         details.append(f"Optimiser: {with_error(row['optimiser'], row['optimiser_error'])} ppm (plain Hessian error)")
     mixing = f"MCSE {number(row['mcse'], '.2g')}, ESS {number(row['ess'], '.0f')}, R-hat {number(row['rhat'], '.3f')}"
-    return Headline(words.symbol_of(name, row), value, [*details, mixing])
+    return Headline(words.symbol_of(name, row), value, [*details, mixing], summary["converged"] and row["mixed"])
 
 
 def _headlines(summary: dict[str, Any]) -> list[Headline]:
     rows = summary["parameters"] | summary["derived"]
     names = [name for name, row in rows.items() if words.is_constant(row)] or summary["headline"][:MOST_PLAIN_HEADLINES]
-    return [_headline(name, rows[name], summary["blinded"]) for name in names]
+    return [_headline(name, rows[name], summary) for name in names]
 
 
 def _findings(summary: dict[str, Any]) -> list[str]:
@@ -71,6 +73,17 @@ def _components(result: Result) -> Section:
     return Section("Components", [components.component_table(rows)], downloads)
 
 
+def _orbit(result: Result) -> Section:
+    from hpcvp.results.orbit_figures import orbit_figures, write_animation
+
+    with styled():
+        figures = orbit_figures(result)
+    caption = "The velocities, with the best fit and draws from the posterior."
+    plots = [Plot(name, partial(figures.__getitem__, name), caption) for name in figures]
+    settling = "A chain that starts from a draw of the prior, and settles onto the data."
+    return Section("Orbit", [*plots, Animation("settling", partial(write_animation, result), settling)])
+
+
 def _posterior(result: Result) -> Section:
     shown, count = quantities.headline(result, quantities.MOST_MARGINALS), len(result.summary["headline"])
     caption = "The posterior of all chains together."
@@ -87,7 +100,7 @@ def _chains(result: Result) -> list[Section]:
         "Each colour on the left is a chain. On the right, chains that agree share every rank evenly, so the map is "
         "pale; a dark band is a chain that keeps to its own values."
     )
-    decay = "τ is the integrated autocorrelation length, in draws. Mixed parameters lie right of and below the dotted lines."
+    decay = "τ is the integrated autocorrelation length, in draws. On the right, each point is a parameter."
     stages = "Only the last stage is kept as the result. Grey dashes are single chains."
     return [
         Section("Traces and ranks", [Plot("traces", partial(chain_figures.traces_figure, traced), traces)]),
@@ -113,6 +126,8 @@ def run_page(result: Result, corner: Sequence[str] | None = None) -> Page:
     sections = [_posterior(result), *_chains(result), *_corner(result, corner)]
     if summary["kind"] == "absorber":
         sections = [_stack(result), *sections, _components(result)]
+    elif summary["kind"] == "orbit":
+        sections = [_orbit(result), *sections]
     sections += [
         Section("Parameters", [tables.quantity_table(result)]),
         Section("Priors", [tables.prior_table(result)]),

@@ -36,11 +36,11 @@ def _draw_flux(axes: Axes, x: Floats, panel: Panel) -> None:
     span = (high - low) / (FLUX_TOP - FLUX_BOTTOM)
     axes.set_ylim(low - FLUX_BOTTOM * span, high + (1 - FLUX_TOP) * span)
     axes.set_yticks(
-        [y for y in MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(low, high) if low - span / 20 <= y <= high]
+        [y for y in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high) if low - span / 20 <= y <= high]
     )
     if not good.all():
         masked = np.clip(np.where(good, np.nan, flux), low, high)
-        axes.plot(x, masked, ".", color=GREY, markersize=1.8, markeredgewidth=0)
+        axes.plot(x, masked, ".", color=GREY, markersize=3.2, markeredgewidth=0)
     axes.plot(x, fitted, drawstyle="steps-mid", color=INK, linewidth=0.5)
     axes.plot(x, model, color=BLUE, linewidth=0.9)
 

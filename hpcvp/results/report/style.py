@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox
 
 # Okabe and Ito's colours, which stay apart in every common kind of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"
-INK, GREY, PALE = "#222222", "#8a8a8a", "#e4e4e4"
+INK, GREY, PALE, SKY_TINT = "#222222", "#8a8a8a", "#e4e4e4", "#c4e4f7"
 CYCLE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, INK, GREY)
 WIDTH_IN, STAMP_IN, DPI = 7.1, 0.26, 180  # the width is a journal's two columns
 LONGEST_LABEL = 36
@@ -61,17 +61,25 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def _stamp(figure: Figure, text: str) -> None:
+    width, height = figure.get_size_inches()
+    size = min(9, 110 * width / len(text))  # capitals are about 1/110 inch wide for each point of size
+    ground = {"facecolor": "#a63f00", "edgecolor": "none", "pad": 2.5}
+    y = 1 + STAMP_IN / height / 2
+    figure.text(0.5, y, text, ha="center", va="center", size=size, color="white", bbox=ground, in_layout=False)
+
+
 def rendered(figure: Figure, forms: Sequence[str], marks: Sequence[str] = (), dpi: int = DPI) -> list[bytes]:
     """The figure in each file format. `marks` go in a strip added on top, so that a copied figure keeps them."""
     width, height = figure.get_size_inches()
     if marks:
-        colour = {"color": "white", "bbox": {"facecolor": "#a63f00", "edgecolor": "none", "pad": 2.5}}
-        y = 1 + STAMP_IN / height / 2
-        figure.text(0.5, y, "  ·  ".join(marks), ha="center", va="center", weight="bold", in_layout=False, **colour)
+        _stamp(figure, "  ·  ".join(marks))
     box, files = Bbox.from_bounds(0, 0, width, height + STAMP_IN) if marks else None, []
     if engine := figure.get_layout_engine():  # once, and not again for each format
         engine.execute(figure)
         figure.set_layout_engine(None)
+    for legend in figure.legends:  # or it would move up into the strip
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     for form in forms:
         stream = io.BytesIO()
         figure.savefig(stream, format=form, dpi=dpi, bbox_inches=box)

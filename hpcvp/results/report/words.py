@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hpcvp.results.text import SYMBOLS
+from hpcvp.results.text import SYMBOLS, with_error
 
 NOT_CONVERGED, BLINDED, SIMULATED = "NOT CONVERGED: DO NOT QUOTE", "BLINDED", "SIMULATED DATA"
 MEANINGS = {
@@ -28,6 +28,14 @@ def symbol_of(name: str, row: Mapping[str, Any]) -> str:
         return name
     kind = row["kind"]
     return SYMBOLS[kind] + ("" if name == kind else f" [{name.removeprefix(kind + '_')}]")
+
+
+def ppm_label(symbol: str, is_blinded: bool) -> str:
+    return f"{symbol}{' + hidden offset' if is_blinded else ''} (ppm)"
+
+
+def in_ppm(value: float | None, error: float | None, is_blinded: bool) -> str:
+    return f"{with_error(value, error)} ppm{' (blinded)' if is_blinded else ''}"
 
 
 def numbered(stem: str, index: int) -> str:
