@@ -21,7 +21,12 @@ def read_toml(path: PathLike) -> dict[str, Any]:
         at = re.search(r" \(at line ([0-9]+), column [0-9]+\)", str(error))
         if not at:
             raise InputError(f"{path}: is not valid TOML: {error}.") from None
-        line = text.split("\n")[int(at[1]) - 1].strip()
+        *above, line = (row.strip() for row in text.split("\n")[: int(at[1])])
+        if all(row[:1] in ("", "#") for row in above) and not re.match(r"\[|[\w.\"'-]+\s*=", line):
+            raise InputError(
+                f"{path}, line {at[1]}: {line[:80]!r} looks like a title, which TOML does not allow. "
+                "Put a '#' before it."
+            ) from None
         raise InputError(
             f"{path}, line {at[1]}: is not valid TOML: {str(error).replace(at[0], '')}, in {line[:80]!r}. "
             "Text needs straight quotes, numbers a decimal point, and comments a '#'."

@@ -24,18 +24,18 @@ Keys = dict[str, Any]
 def write_toml(model: Model, path: PathLike) -> None:
     """Atomic data other than the built-in table, and spectra that are in no file, are stored beside it."""
     path = Path(path)
-    sections = [_table("", _top(model, path))]
+    sections = [table_text("", _top(model, path))]
     if model.simulation:
-        sections.append(_table("[simulation]", asdict(model.simulation)))
+        sections.append(table_text("[simulation]", asdict(model.simulation)))
     if model.sampler:
-        sections.append(_table("[sampler]", model.sampler))
+        sections.append(table_text("[sampler]", model.sampler))
     spectra, regions = _spectra_and_regions(model, path)
-    sections += [_table("[[spectrum]]", keys) for keys in spectra]
-    sections += [_table("[[region]]", keys) for keys in regions]
-    sections += [_table("[[component]]", keys) for keys in _clouds(model)]
+    sections += [table_text("[[spectrum]]", keys) for keys in spectra]
+    sections += [table_text("[[region]]", keys) for keys in regions]
+    sections += [table_text("[[component]]", keys) for keys in _clouds(model)]
     used = _names_in_use(model)
     parameters = {name: _parameter(parameter) for name, parameter in model.parameters.items() if name in used}
-    sections.append(_table("[parameters]", parameters))
+    sections.append(table_text("[parameters]", parameters))
     write_text(path, "\n".join(sections))
 
 
@@ -92,12 +92,16 @@ def _file(region: Region, model: Model, path: Path) -> Keys:
     ways = (dict(spectrum.options), {"medium": "vacuum", **spectrum.options})
     options = next((way for way in ways if is_on_disk(spectrum, way)), None)
     if spectrum.path and options is not None:
-        if "error_file" in options:
-            options["error_file"] = relative(str(options["error_file"]), path.parent)
-        return {"file": relative(spectrum.path, path.parent), **options}
+        return file_keys(spectrum.path, options, path.parent)
     # The arrays are the model's own, so the checks on levels that a strange file gets do not apply.
     stored = store_spectrum(spectrum, region.spectrum_name, path)
     return {"file": stored.name, "normalised": True, "error_kind": "sigma"}
+
+
+def file_keys(file: str, options: Mapping[str, object], folder: Path) -> Keys:
+    """The keys that read a spectrum's file again, from a config in `folder`."""
+    errors = {"error_file": relative(str(options["error_file"]), folder)} if "error_file" in options else {}
+    return {"file": relative(file, folder), **options, **errors}
 
 
 def _instrument(instrument: Instrument) -> Keys:
@@ -165,23 +169,23 @@ def _names_in_use(model: Model) -> set[str | None]:
     return names
 
 
-def _table(header: str, keys: Mapping[str, Any]) -> str:
+def table_text(header: str, keys: Mapping[str, Any]) -> str:
     """One line a key, which tomli-w does not offer for inline tables and short lists."""
     return "".join(f"{line}\n" for line in (header, *_pairs(keys)) if line)
 
 
 def _pairs(keys: Mapping[str, Any]) -> list[str]:
     return [
-        f"{key if re.fullmatch('[A-Za-z0-9_]+', key) else _inline(key)} = {_inline(value)}"
+        f"{key if re.fullmatch('[A-Za-z0-9_]+', key) else inline(key)} = {inline(value)}"
         for key, value in keys.items()
         if value is not None
     ]
 
 
-def _inline(value: Any) -> str:
+def inline(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"{{ {', '.join(_pairs(value))} }}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_inline, value))}]"
+        return f"[{', '.join(map(inline, value))}]"
     plain = value.item() if hasattr(value, "item") else value  # NumPy's scalars
     return tomli_w.dumps({"x": plain}).removeprefix("x = ").rstrip("\n")

@@ -1,0 +1,79 @@
+"""The whole way from a request to a first model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from hpcvp.absorber.fit import describe_fit
+from hpcvp.absorber.model import Kind
+from hpcvp.absorber.validation import SYMBOLS, validate
+from hpcvp.first_model import extent, growth
+from hpcvp.first_model.draft import Draft, Fitter
+from hpcvp.first_model.request import Request
+from hpcvp.first_model.review import mend_one
+from hpcvp.first_model.screening import Selection, require_two, screen
+
+MOST_MENDS = 40
+POOR_FIT = 1.5  # χ² per degree of freedom
+SUSPECT_SIGMAS = 4.0
+NOISY = 1.3
+
+
+@dataclass(frozen=True)
+class FirstModel:
+    selection: Selection
+    fitter: Fitter
+    draft: Draft
+    error_ppm: float  # of the constant, from the Hessian
+    warnings: tuple[str, ...]
+
+
+def _warnings(selection: Selection, fitter: Fitter, draft: Draft, error_ppm: float) -> Iterator[str]:
+    request, symbol = selection.request, SYMBOLS[fitter.constant]
+    for candidate in fitter.candidates:
+        if candidate.doubts:
+            yield f"{candidate.name} is kept as asked, but is suspect: {candidate.doubts[0]}."
+        if candidate.centre_a < selection.forest_limit_a and fitter.constant == Kind.DALPHA:
+            yield f"{candidate.name} lies in the Lyman-α forest."
+    if fitter.constant == Kind.DMU:
+        yield "Molecular lines lie in the Lyman-α forest, which is masked here and not modelled. Add its interlopers."
+    if draft.misfit > POOR_FIT:
+        yield f"The fit is poor (χ²/ndf = {draft.misfit:.2f}). Check --fwhm and the errors, and look for blends."
+    if selection.noise > NOISY:
+        yield (
+            f"On the scale of a line, the flux scatters at least {selection.noise:.1f} times as much as the errors "
+            f"predict. The error of {symbol} may be too small by as much; error_scale allows for that."
+        )
+    if len(draft.clouds) >= request.max_components:
+        yield f"The search stopped at {request.max_components} components. Raise --max-components."
+    if not request.velocity_kms and max(map(abs, selection.span_kms)) > extent.REACH_KMS:
+        yield f"The absorption may go on beyond ±{extent.REACH_KMS:.0f} km/s. Give its range with --velocity."
+    if len(fitter.candidates) < 4:
+        yield f"With {len(fitter.candidates)} transitions, a blend in one can pass for {symbol}."
+    if abs(draft.others[fitter.constant]) > SUSPECT_SIGMAS * error_ppm * draft.misfit**0.5:
+        yield (
+            f"{symbol} is over {SUSPECT_SIGMAS:.0f}σ from zero. Air wavelengths, a fault in the calibration or a blend "
+            "would do that; rule them out first."
+        )
+
+
+def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
+    selection = screen(request)
+    fitter = Fitter(selection)
+    progress(f"Fitting {len(fitter.candidates)} transitions.")
+    draft, settled = growth.grown(fitter, growth.first_draft(fitter)), False
+    for _ in range(MOST_MENDS):
+        progress(f"{len(draft.clouds)} components: χ² = {draft.chi2:.1f} in {draft.likelihood.pixel_count} pixels.")
+        if mend_one(selection, fitter, draft):
+            require_two(selection.candidates, request)
+            fitter, settled = Fitter(selection), False
+            draft = fitter.fit(draft.clouds, draft.others, growth.FULL_ITERATIONS)
+        elif settled:
+            break
+        else:
+            draft, settled = growth.grown(fitter, growth.pruned(fitter, draft)), True
+    validate(draft.likelihood)
+    error_ppm = float(describe_fit(draft.likelihood, draft.x).covariance[0, 0] ** 0.5)
+    warnings = list(_warnings(selection, fitter, draft, error_ppm))
+    if not settled:
+        warnings.append("Faults were still being found when the search ended. Look at every transition.")
+    return FirstModel(selection, fitter, draft, error_ppm, tuple(warnings))

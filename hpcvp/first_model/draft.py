@@ -1,0 +1,142 @@
+"""Clouds as plain numbers, the model that they make, and its best fit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import log
+
+from hpcvp.absorber.atomic import C_KMS, is_molecule
+from hpcvp.absorber.fit import minimise
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region
+from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile
+from hpcvp.arrays import Floats
+from hpcvp.first_model.candidates import Candidate, in_use
+from hpcvp.first_model.screening import Selection
+from hpcvp.formats.parameters import plain
+
+CONTINUUM_SD, ZERO_SD = 0.02, 0.01
+SLOPE_SD = 30.0  # 1% in 100 km/s
+CHARGED_IONS = 3  # of a cloud, in the criterion: trace ions must not price out the clouds that strong lines need
+BLACK = 0.03  # a core this dark shows the zero level
+
+
+@dataclass(frozen=True)
+class Cloud:
+    v_kms: float
+    b_kms: float  # of the first ion
+    log_n: Mapping[str, float]
+    thermal_fraction: float = 0.3
+
+
+@dataclass(frozen=True)
+class Residuals:
+    velocity_kms: Floats
+    sigmas: Floats  # (data - model)/error
+    error: Floats
+    model: Floats
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A fitted model."""
+
+    clouds: tuple[Cloud, ...]
+    others: Mapping[str, float]  # the constant, the continua and the zero levels, by name
+    likelihood: Likelihood
+    x: Floats
+    chi2: float
+
+    @property
+    def misfit(self) -> float:
+        """χ² per degree of freedom, or 1 if that is less."""
+        return max(self.chi2 / self.likelihood.degrees_of_freedom, 1.0)
+
+    @property
+    def criterion(self) -> float:
+        """The Bayesian information criterion, with a χ² above one per pixel taken as further noise."""
+        pixels, chi2 = self.likelihood.pixel_count, self.chi2
+        uncharged = sum(max(len(cloud.log_n) - CHARGED_IONS, 0) for cloud in self.clouds)
+        fit = chi2 if chi2 < pixels else pixels * (1 + log(chi2 / pixels))
+        return fit + (len(self.x) - uncharged) * log(pixels)
+
+    def residuals(self, candidates: Sequence[Candidate]) -> dict[Candidate, Residuals]:
+        found = {}
+        for candidate, p, flux in zip(candidates, self.likelihood.pixels, self.likelihood.fluxes(self.x), strict=True):
+            error, model = p.error[p.good], flux[p.good]
+            velocity = candidate.velocities_kms(p.wavelength_a[p.good])
+            found[candidate] = Residuals(velocity, (p.flux[p.good] - model) / error, error, model)
+        return found
+
+
+class Fitter:
+    """Fits clouds to the transitions that are in use when it is made."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.request, self.span_kms = selection.request, selection.span_kms
+        self.candidates = in_use(selection.candidates)
+        strongest_first = sorted(self.candidates, key=lambda candidate: -candidate.strength)
+        self.ions = list(dict.fromkeys(candidate.ion for candidate in strongest_first))
+        self.constant = Kind.DMU if is_molecule(self.ions[0]) else Kind.DALPHA
+        # Ions of one mass cannot tell thermal from turbulent widths.
+        masses = {self.request.atomic.mass_u(ion) for ion in self.ions}
+        self.broadening = self.request.broadening if len(masses) > 1 else "turbulent"
+        cores = (candidate.pixels(self.request, self.span_kms)[1] < BLACK for candidate in self.candidates)
+        self.is_saturated = any(core.sum() >= 3 for core in cores)
+
+    def model(self, clouds: Sequence[Cloud], others: Mapping[str, float], shifts: bool = False) -> Model:
+        request, parameters = self.request, {}
+
+        def free(name: str, kind: Kind, value: float, sd: float = 0.0, limits: Sequence[float] = ()) -> str:
+            lower, upper = limits or Limits().of(kind, value)
+            start = min(max(others.get(name, value), lower), upper)
+            parameters[name] = Parameter(name, kind, start, lower, upper, gaussian=(value, sd) if sd else None)
+            return name
+
+        constant, components = free(self.constant.value, self.constant, 0.0), []
+        mass_u, z_limits = request.atomic.mass_u(self.ions[0]), [self._z(v) for v in self.span_kms]
+        for k, cloud in enumerate(clouds):
+            z = free(f"z_{k}", Kind.Z, self._z(cloud.v_kms), limits=z_limits)
+            b = free(f"b_{k}", Kind.B, cloud.b_kms, limits=(Limits.b_min_kms, Limits.b_max_kms))
+            tie = Broadening(mass_u, "b_turb_kms") if self.broadening == "thermal" else None
+            if self.broadening == "both":
+                fraction = free(f"fraction_{k}", Kind.THERMAL_FRACTION, cloud.thermal_fraction)
+                tie = Broadening(mass_u, "thermal_fraction", thermal_fraction=fraction)
+            for ion in self.ions:
+                log_n = free(f"n_{plain(ion)}_{k}", Kind.LOG_N, cloud.log_n[ion])
+                components.append(Component(ion, log_n, z, b, tie, constant))
+        regions, instrument = [], GaussianProfile(request.fwhm_kms / FWHM_PER_SIGMA)
+        for c in self.candidates:
+            tag = plain(c.name)
+            regions.append(
+                Region(
+                    request.spectrum,
+                    *c.wavelengths_a(*self.span_kms),
+                    instrument,
+                    c.name,
+                    tuple(c.masks_a(request)),
+                    continuum=free(f"continuum_{tag}", Kind.CONTINUUM, 1.0, CONTINUUM_SD),
+                    slope=free(f"slope_{tag}", Kind.SLOPE, 0.0, SLOPE_SD),
+                    zero=free(f"zero_{tag}", Kind.ZERO, 0.0, ZERO_SD) if self.is_saturated else None,
+                    shift=free(f"shift_{tag}", Kind.SHIFT, 0.0) if shifts else None,
+                )
+            )
+        return Model(parameters, tuple(components), tuple(regions), request.atomic, request.where, request.z)
+
+    def fit(self, clouds: Sequence[Cloud], others: Mapping[str, float], iterations: int) -> Draft:
+        likelihood = Likelihood(self.model(clouds, others))
+        x = minimise(likelihood, likelihood.start, iterations)
+        values = dict(zip(likelihood.model.parameters, likelihood.coordinates.to_users(x).tolist(), strict=True))
+        fitted = [
+            Cloud(
+                C_KMS * (values.pop(f"z_{k}") - self.request.z) / (1 + self.request.z),
+                values.pop(f"b_{k}"),
+                {ion: values.pop(f"n_{plain(ion)}_{k}") for ion in self.ions},
+                values.pop(f"fraction_{k}", 0.0),
+            )
+            for k in range(len(clouds))
+        ]
+        return Draft(tuple(fitted), values, likelihood, x, likelihood.chi2(x))
+
+    def _z(self, v_kms: float) -> float:
+        return self.request.z + (1 + self.request.z) * v_kms / C_KMS
