@@ -47,8 +47,10 @@ def describe_check(likelihood: Likelihood) -> dict[str, Any]:
         chi2 = float(np.sum(((pixels.flux - flux)[pixels.good] / pixels.error[pixels.good]) ** 2))
         entry = {"lo_a": region.lo_a, "hi_a": region.hi_a, "pixels": int(pixels.good.sum()), "chi2": chi2}
         regions.append(entry | {"transitions": list(dict.fromkeys(p.transition.name for p in lines))})
-    spectra = {id(r.spectrum): r.spectrum.notes for r in model.regions if r.spectrum}
-    notes = list(dict.fromkeys([*model.notes, *(note for notes in spectra.values() for note in notes)]))
+    # A model's notes hold those of the files that it read, but not those of spectra made from arrays.
+    spectra = dict.fromkeys(" ".join(r.spectrum.notes) for r in model.regions if r.spectrum and r.spectrum.notes)
+    unsaid = [text for text in spectra if not any(note.endswith(text) for note in model.notes)]
+    notes = list(dict.fromkeys([*model.notes, *unsaid]))
     counts = {"pixels": likelihood.pixel_count, "free_parameters": len(model.free), "components": len(model.components)}
     about = {"name": model.name, "simulated": model.simulation is not None, "atomic_data": model.atomic.origin}
     return (
