@@ -36,7 +36,7 @@ def main() -> None:
     print(f"busy with an absorber {sum(busy) / available:.1%} of the time; sampling alone {sampling / available:.1%}")
     print(f"median {statistics.median(busy):.2f} s for each absorber")
     print(
-        f"Δα/α = {mean['mean_ppm']:.2f} ± {mean['error_ppm']:.2f} ppm (truth 0), χ² {mean['chi2']:.1f} for {mean['dof']}"
+        f"Δα/α = {mean['mean_ppm']:.2f} ± {mean['error_ppm']:.2f} ppm; truth 0, χ² {mean['chi2']:.1f} for {mean['dof']}"
     )
 
 

@@ -1,5 +1,6 @@
 """The `hpcvp` command."""
 
+import io
 import os
 import sys
 
@@ -14,6 +15,8 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     if sys.argv[1:2] and sys.argv[1] in RESUMABLE_COMMANDS:
         signals.listen()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a batch job's locale may have no Greek
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     from hpcvp.cli.app import execute
 
     execute()

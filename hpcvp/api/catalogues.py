@@ -133,8 +133,7 @@ def run_catalogue(
         launch = world.broadcast(os.environ.get("SLURM_ARRAY_JOB_ID") or uuid.uuid4().hex)
         queue = world.on_root(lambda: queue_of(folder, items, launch))
         group = world.split(world.rank // _group_size(world.size, len(queue), ranks_per_absorber, per_chain))
-        if group is not world:
-            cleanup.callback(group.free)
+        cleanup.callback(group.free)
         offset_ppm = world.on_root(lambda: _open(Path(table), folder, items, blind))
         by_name = {entry.name: entry for entry in entries}
 

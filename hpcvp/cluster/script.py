@@ -67,7 +67,7 @@ def sbatch(script: str) -> str:
     """Submit a script, and return the job's number."""
     try:
         done = subprocess.run(
-            ["sbatch", "--parsable"], input=script, capture_output=True, text=True, timeout=SBATCH_SECONDS
+            ["sbatch", "--parsable"], input=script, capture_output=True, encoding="utf-8", timeout=SBATCH_SECONDS
         )
     except FileNotFoundError:
         raise InputError("sbatch was not found. Submit from a login node, or use --dry-run.") from None

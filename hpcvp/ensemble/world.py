@@ -112,11 +112,11 @@ class World:
 
     def split(self, group: int) -> "World":
         """The ranks that give the same number, as a world of their own."""
-        return World(self.communicator.Split(group, self.rank)) if self.size > 1 else self
+        return World(self.communicator.Split(group, self.rank)) if self.size > 1 else World()
 
     def free(self) -> None:
         """Release a world made by `split`."""
-        if self.communicator is not None and not self.communicator.is_predefined:
+        if self.communicator is not None:
             self.communicator.Free()
 
     def as_team(self) -> "Team":
@@ -128,7 +128,9 @@ class World:
         from mpi4py import MPI
 
         address = ctypes.cast(ctypes.CDLL(MPI.__file__).MPI_Allgather, ctypes.c_void_p).value or 0
-        return Team(self.rank, self.size, address, self.communicator.handle, MPI.DOUBLE.handle)
+        # mpi4py gives a handle as unsigned, and MPICH's for a new communicator is negative.
+        handles = (ctypes.c_int64(item.handle).value for item in (self.communicator, MPI.DOUBLE))
+        return Team(self.rank, self.size, address, *handles)
 
     def library(self) -> str:
         if self.communicator is None:

@@ -34,7 +34,7 @@ seed = {seed}
 pixel_kms = 2.0
 [[component]]
 v_kms = 0
-b_kms = 4.0
+b_kms = {{ value = 4.0, limits = [2, 12] }}  # narrower, saturated lines would be a second basin
 log_n = {{ MgII = 12.5, FeII = 12.6 }}
 """
 

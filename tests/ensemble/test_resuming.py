@@ -83,6 +83,11 @@ def test_status_loads_neither_mpi_nor_numba(whole):
     assert "typer" in done.stdout and "mpi4py" not in done.stdout and "numba" not in done.stdout
 
 
+def test_a_locale_without_greek_does_not_crash_the_printing(whole):
+    done = finished(HPCVP, "summary", whole / "out", env={"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "Δα/α" in done.stdout
+
+
 def test_a_moved_folder_goes_on_to_a_higher_target(copy):
     before = hpcvp.read_summary(copy / "out")
     after = hpcvp.run(copy / "model.toml", copy / "out", **OPTIONS | {"target_ess": 3000})
