@@ -12,6 +12,7 @@ from hpcvp.arrays import Floats
 from hpcvp.sampling.explorer import Explorer
 from hpcvp.sampling.tempering import Parts, no_parts
 
+LADDER_BUDGET = 130  # replicas × parameters
 JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
@@ -31,20 +32,21 @@ def _parts(likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> Parts:
 
 class AbsorberExplorer(Explorer):
     hottest = 0.03  # χ² differences of 30 then count as 1
-    cooling_betas = np.ones(1)
-    rough_betas = 0.7 ** np.arange(3)
 
     def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit, start: Floats) -> None:
         self.likelihood, self.start, count = likelihood, start, len(fit.x)
         self.scales = estimate_scales(likelihood, fit.x, np.diag(fit.information))
         self.layout = jumps.lay_out(likelihood, clouds, self.scales)
         self.parts = _parts(likelihood, clouds, fit)
+        # A small problem can afford a ladder that reaches the top; a large one only eases its barriers.
+        betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(np.clip(LADDER_BUDGET // count, 3, 8))
+        self.betas = betas[: max(np.count_nonzero(betas > self.hottest), 2)]
         self.steps = min(12 + count, 80)
         self.jumps = JUMPS_PER_CLOUD * len(clouds) if len(self.layout.neighbours) else 0
         most = MOST_WORK / (len(likelihood.lines) + likelihood.pixel_count / 16)
         steps = min(STEPS_PER_SQUARED_COUNT * count**2, most)
-        self.least_sweeps = max(int(steps / (self.steps * len(self.rough_betas))), 400)
-        self.cooling_sweeps = max(self.least_sweeps // 4, 200)
+        self.least_sweeps = max(int(steps / (self.steps * len(self.betas))), 400)
+        self.cooling_sweeps = max(self.least_sweeps // 4, 150)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.start

@@ -11,7 +11,7 @@ from hpcvp.arrays import Floats
 from hpcvp.ensemble.state import RunState, StageRecord, Trace
 from hpcvp.sampling import diagnostics
 from hpcvp.sampling.adaptation import unwrapped
-from hpcvp.sampling.chain import Chain, Pooled
+from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.verdict import LEAST_DRAWS, Verdict, judge
 
@@ -50,11 +50,15 @@ def _note_best(state: RunState) -> None:
 
 
 def end_stage(state: RunState, method: Method) -> None:
+    size = float(np.median([chain.size for chain in state.chains]))
+    _enter(state, method, method.next_stage(state.stage, Pooled(*state.trace.kept(0.0), _acceptance(state), size)))
+
+
+def _enter(state: RunState, method: Method, stage: Stage) -> None:
     _note_best(state)
     if state.stage.sweeps > 1:  # a single sweep only tunes a step size
         state.history.append(stage_record(state, method))
-    size = float(np.median([chain.size for chain in state.chains]))
-    state.stage = method.next_stage(state.stage, Pooled(*state.trace.kept(0.0), _acceptance(state), size))
+    state.stage = stage
     state.sweep, state.next_check, state.stage_began = 0, state.stage.sweeps, state.seconds
     state.trace = Trace.empty(len(state.chains), method.count)
 
@@ -77,6 +81,8 @@ def check(state: RunState, method: Method) -> None:
     growth = min(max(1.05 * wanted / max(verdict.ess, 1.0), LEAST_GROWTH), MOST_GROWTH if verdict.ess < 1000 else 10.0)
     if verdict.reasons:
         state.next_check = math.ceil(state.sweep * growth)
+        if stage := method.start_over(state.stage, state.trace.kept(0.5)[1]):
+            _enter(state, method, stage)
 
 
 def has_converged(state: RunState, method: Method) -> bool:

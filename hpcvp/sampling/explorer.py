@@ -19,8 +19,7 @@ PRIOR_DRAWS = 64
 class Explorer:
     hottest: float  # the β from which chains are cooled
     cooling_sweeps: int
-    cooling_betas: Floats  # the replicas' final β in that stage
-    rough_betas: Floats  # and when sampling a rough posterior
+    betas: Floats  # of a chain's replicas once cooled, from 1 down
     least_sweeps: int  # before a rough posterior can be called converged
     parts: Parts
 
@@ -43,7 +42,7 @@ class GeneralExplorer(Explorer):
         typical = np.median([target.log_likelihood(target.from_prior(rng)) for _ in range(PRIOR_DRAWS)])
         self.hottest = min(count / max(best_log_likelihood - typical, 1.0), 0.5)
         replicas = 1 + math.ceil(-math.log(self.hottest) / math.log(1 + 2.6 / math.sqrt(count)))
-        self.cooling_betas = self.rough_betas = np.geomspace(1, self.hottest, min(replicas, MOST_REPLICAS))
+        self.betas = np.geomspace(1, self.hottest, min(replicas, MOST_REPLICAS))
         self.cooling_sweeps, self.least_sweeps, self.parts = 400, 400, no_parts(count)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
@@ -62,7 +61,7 @@ def search(target: "Target", rng: np.random.Generator) -> Floats:
     highest = target.log_likelihood(best)
     for _ in range(2):  # the first pass shows how deep a ladder is needed
         explorer = GeneralExplorer(target, highest, 1e-4 * (density.upper - density.lower))
-        betas = explorer.rough_betas
+        betas = explorer.betas
         positions, currents = np.tile(best, (len(betas), 1)), np.full(len(betas), highest)
         for sweep in range(explorer.cooling_sweeps):
             currents[:] = [explorer.step(positions[k], currents[k], beta, 0.0, rng)[0] for k, beta in enumerate(betas)]

@@ -1,7 +1,7 @@
-"""`auto`: heat each chain until it forgets its start, cool it, and then sample with the moves that the posterior needs.
+"""`auto`: each chain heats its replicas until they forget their start, cools them, and samples with what is needed.
 
-A smooth posterior with one basin gets quick moves shaped by its covariance. A rough one gets the target's explorer at
-several temperatures, and a run long enough to meet basins that are seldom entered.
+A smooth posterior with one basin gets quick moves shaped by its covariance. A rough one gets only the target's
+explorer, and a run long enough to meet basins that are seldom entered.
 """
 
 import math
@@ -17,10 +17,13 @@ from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.team import Team, new_mailbox
 from hpcvp.sampling.tempering import exchange
 
-COOLING, SURVEY, SHAPING, LADDER, SAMPLING = "cooling", "survey", "shaping", "tempering", "sampling"
+COOLING, SURVEY, SHAPING, SAMPLING = "cooling", "survey", "shaping", "sampling"
 EXPLORER_ACCEPTANCE, HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.7, 0.8, 0.28
 PATH_LENGTH = 1.6  # in standard deviations: a quarter of an orbit, at which draws are independent
 SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
+# The first replica is only warmed, so that a chain whose others all cool into poor basins still has the best fit's.
+FIRST_REPLICA_HEAT = 0.35
+TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
 SHAPED_DRAWS = 40  # between visits of the explorer
 
 
@@ -28,10 +31,10 @@ class Auto(Method):
     crosses_basins = True
 
     def first_stage(self) -> Stage:
-        return Stage(COOLING, self.target.explorer.cooling_sweeps, betas=self.target.explorer.cooling_betas)
+        return Stage(COOLING, self.target.explorer.cooling_sweeps, betas=self.target.explorer.betas)
 
     def rehearsal_stage(self) -> Stage:
-        return Stage(SHAPING, 1, size=1.0, axes=axes_of(self.target.covariance), betas=np.array([1.0, 0.5]))
+        return Stage(SHAPING, 1, size=1.0, axes=axes_of(self.target.covariance), betas=self.target.explorer.betas)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.target.explorer.starting_point(rng)
@@ -72,13 +75,9 @@ class Auto(Method):
     def _explore(self, chain: Chain, stage: Stage, index: int) -> float:
         explorer, betas = self.target.explorer, stage.betas
         if stage.name == COOLING:
-            betas = np.minimum(betas, explorer.hottest ** min(1.0, max(0.0, 1.1 - 1.2 * index / stage.sweeps)))
-        elif stage.name == LADDER:  # the new replicas are heated and cooled too, so that each finds its own basin
-            betas = np.append(1.0, np.minimum(betas[1:], explorer.hottest ** max(0.0, 1 - 1.2 * index / stage.sweeps)))
-        if len(chain.positions) != len(betas):  # a new replica starts as a copy of its colder neighbour
-            source = np.minimum(np.arange(len(betas)), len(chain.positions) - 1)
-            chain.positions, chain.log_likelihoods = chain.positions[source], chain.log_likelihoods[source]
-            chain.explorer_sizes = chain.explorer_sizes[source]
+            heat = np.full(len(betas), min(1.0, max(0.0, 1.1 - 1.2 * index / stage.sweeps)))
+            heat[0] *= 0.0 if stage.number else FIRST_REPLICA_HEAT
+            betas = np.minimum(betas, explorer.hottest**heat)
         accepted = []
         for k, beta in enumerate(betas):
             size = chain.explorer_sizes[k]
@@ -93,19 +92,15 @@ class Auto(Method):
         return accepted[0]
 
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
-        explorer = self.target.explorer
+        if stage.name == COOLING and stage.number:
+            return self._rough_sampling(stage.number)
         if stage.name == COOLING:
-            return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 2, 100))
-        if stage.name == LADDER:
-            return replace(stage, name=SAMPLING, sweeps=explorer.least_sweeps, is_last=True, burn_in=0.2)
-        flat = hamiltonian.with_twins_sorted(
-            self.target.twins, unwrapped(self.density, pooled.draws).reshape(-1, self.count)
-        )
-        rhat = diagnostics.split_gelman_rubin(flat.reshape(pooled.draws.shape))
-        if self.target.has_gradient and (
-            rhat.max() > SMOOTH_RHAT or (stage.name == SHAPING and pooled.size < SMOOTH_SIZE)
-        ):
-            return Stage(LADDER, explorer.least_sweeps // 4, betas=explorer.rough_betas)
+            return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 3, 100))
+        flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
+        flat = hamiltonian.with_twins_sorted(self.target.twins, flat)
+        rhat = diagnostics.split_gelman_rubin(flat.reshape(pooled.draws.shape)).max()
+        if self.target.has_gradient and (rhat > SMOOTH_RHAT or (stage.name == SHAPING and pooled.size < SMOOTH_SIZE)):
+            return self._rough_sampling(0)
         if stage.name == SURVEY:
             axes = reestimated_axes(flat, axes_of(np.diag(flat.var(axis=0) + np.diag(self.target.covariance) * 1e-3)))
             steps = 1 if self.target.has_gradient else self.count
@@ -114,6 +109,14 @@ class Auto(Method):
         if stage.number <= (2 if self.target.has_gradient else 4):
             return replace(stage, sweeps=stage.sweeps * 3 // 2)
         # Chains that have agreed from the first need few further visits of the explorer.
-        return replace(
-            stage, name=SAMPLING, sweeps=8, draws_per_sweep=SHAPED_DRAWS * (3 if rhat.max() < 1.02 else 1), is_last=True
-        )
+        draws = SHAPED_DRAWS * (8 if rhat < 1.02 else 1)
+        return replace(stage, name=SAMPLING, sweeps=4, draws_per_sweep=draws, is_last=True, number=0)
+
+    def start_over(self, stage: Stage, log_likelihoods: Floats) -> Stage | None:
+        trapped = 2 * np.ptp(log_likelihoods.mean(axis=1)) > TRAPPED_CHI2
+        return replace(self.first_stage(), number=stage.number + 1) if trapped else None
+
+    def _rough_sampling(self, restarts: int) -> Stage:
+        explorer = self.target.explorer
+        sweeps = int(explorer.least_sweeps * 1.3**restarts)
+        return Stage(SAMPLING, sweeps, is_last=True, burn_in=0.1, betas=explorer.betas, number=restarts)

@@ -32,6 +32,10 @@ class Method:
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         raise NotImplementedError
 
+    def start_over(self, stage: Stage, log_likelihoods: Floats) -> Stage | None:
+        """More warm-up, where the last stage has failed its test in a way that more draws would not mend."""
+        return None
+
     def rehearse(self) -> None:
         """Run each move once, so that it is compiled before the clock starts."""
         stage, chain = self.rehearsal_stage(), self.new_chain(np.random.SeedSequence(0))
@@ -44,4 +48,5 @@ class Method:
     def new_chain(self, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.default_rng(seed)
         x = self.starting_point(rng)
-        return Chain(rng, x[None].copy(), np.array([self.target.log_likelihood(x)]), np.array([0.3]))
+        replicas = np.ones(len(self.first_stage().betas))
+        return Chain(rng, np.outer(replicas, x), replicas * self.target.log_likelihood(x), replicas * 0.3)

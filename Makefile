@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[mpich]"
+	touch $@
+
+.venv/.test-tools: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[mpich,test]"
+	touch $@
+
+demo: .venv/.installed
+	$(BIN)/hpcvp run configs/demo.toml --out results/demo -n 2
+	$(BIN)/hpcvp report results/demo
+
+test: .venv/.test-tools
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest
+	MPIEXEC_TIMEOUT=300 $(BIN)/mpiexec -n 2 $(BIN)/python -m mpi4py -m pytest -q -x --with-mpi -p no:cacheprovider tests/mpi
+
+lint: .venv/.test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,50 @@
+"""The eight published fits on 2 ranks: python benchmarks/real_fits.py OUT [ROW ...] [--seed N] [--early] [--max-time S]
+
+With --early, each run is first cut off at 10, 30 and 100 s, to see whether it claims convergence too soon.
+Resuming gives the draws that a fresh run would.
+"""
+
+import argparse
+from pathlib import Path
+
+from common import command, print_row, published_fits, summary_of
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("rows", type=int, nargs="*", default=range(8))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--early", action="store_true")
+    parser.add_argument("--max-time", type=int, default=600)
+    options = parser.parse_args()
+    print_row(
+        "fit",
+        "limit",
+        "published",
+        "posterior",
+        "MCSE",
+        "ESS",
+        "R-hat",
+        "Δχ²",
+        "converged",
+        "sampling s",
+        "wall s",
+        "MB",
+    )
+    for row in options.rows:
+        fit, out = published_fits()[row], options.out / f"{row}-{options.seed}"
+        for limit in (*([10, 30, 100] if options.early else []), options.max_time):
+            timed = command("run", fit["path"], "--out", out, "--seed", options.seed, "--max-time", limit, "-n", 2)
+            summary = summary_of(out)
+            found = summary["parameters"]["dalpha_ppm"]
+            values = f"{fit['dalpha_ppm']} ± {fit['error_ppm']}", f"{found['mean']:.2f} ± {found['sd']:.2f}"
+            mixing = f"{found['mcse']:.2f}", f"{found['ess']:.0f}", f"{found['rhat']:.3f}"
+            costs = f"{summary['seconds']:.0f}", f"{timed.wall:.0f}", f"{timed.peak_mb:.0f}"
+            print_row(
+                fit["model"], limit, *values, *mixing, f"{summary['delta_chi2']:.1f}", summary["converged"], *costs
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""Small models built in code, for tests of the kernel and the moves."""
+
+from dataclasses import replace
+
+from hpcvp.absorber.model import Kind, Simulation
+from hpcvp.absorber.spectrum import GaussianProfile
+from hpcvp.absorber.synthetic import DEFAULT_LIMITS, Builder
+from hpcvp.formats import builtin_atomic_data
+
+Z = 1.2
+THREE_CLOUDS = [
+    (-13, 4, {"MgII": 12.4, "FeII": 12.1}),
+    (0, 3, {"MgII": 12.9, "FeII": 12.7}),
+    (12, 6, {"MgII": 12.3, "FeII": 12.0}),
+]
+
+
+def absorber(
+    clouds,
+    transitions=("MgII 2796", "MgII 2803", "FeII 2382", "FeII 2600"),
+    dalpha_ppm=0.0,
+    half_width_kms=40.0,
+    sigma_kms=2.5,
+    pixel_kms=1.3,
+    snr=50.0,
+    seed=0,
+    limits=DEFAULT_LIMITS,
+):
+    """`clouds` holds (v in km/s, b in km/s, {ion: log N}). With `dalpha_ppm` None there is no constant."""
+    builder = Builder(builtin_atomic_data(), Z, limits)
+    constant = None if dalpha_ppm is None else builder.parameter("dalpha_ppm", Kind.DALPHA, dalpha_ppm)
+    for cloud in clouds:
+        builder.cloud(*cloud, constant)
+    for name in transitions:
+        builder.region(builder.rest_a(name), -half_width_kms, half_width_kms)
+    builder.regions = [replace(region, instrument=GaussianProfile(sigma_kms)) for region in builder.regions]
+    return builder.model("model", Simulation(snr, seed, pixel_kms))
+
+
+def with_parameter(model, name, **changes):
+    return replace(model, parameters={**model.parameters, name: replace(model.parameters[name], **changes)})
