@@ -120,7 +120,7 @@ def run_catalogue(
     """
     folder, world = Path(out), world or everyone()
     per_chain = merged_settings(settings).ranks_per_chain
-    options = settings | {"ranks_per_chain": per_chain}
+    options: dict[str, Any] = settings | {"ranks_per_chain": per_chain}
     shared = {"atom": Path(atom) if atom else None, "setup": Path(setup) if setup else None}
     with signals.listening(), ExitStack() as cleanup:
         listed = world.on_root(lambda: read_entries(table))
