@@ -19,6 +19,7 @@ _HOMES = {
     "status": "api.folders",
     "unblind": "api.folders",
     "paper": "api.papers",
+    "measure_scaling": "api.scaling",
     "read_summary": "results.folder",
     "load_result": "results.folder",
     "read_spectrum": "formats",

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from hpcvp.cli import catalogues, clusters, first_model, models, papers, reporting, runs
+from hpcvp.cli import catalogues, clusters, first_model, models, papers, reporting, runs, scaling
 from hpcvp.cli.options import BAD_INPUT, RESUMABLE
 from hpcvp.ensemble.world import RankError, World, everyone, launched_rank
 from hpcvp.errors import InputError, Interrupted
@@ -32,6 +32,7 @@ COMMANDS: list[Callable[..., None]] = [
     clusters.unblind,
     reporting.report,
     papers.paper,
+    scaling.scaling,
 ]
 for command in COMMANDS:
     app.command()(command)
