@@ -12,6 +12,7 @@ import numpy as np
 import hpcvp
 from hpcvp import formats
 
+SMALL = Path(__file__).with_name("h2_small.toml")
 INTERVALS = {0.683: ("q16", "q84"), 0.95: ("q025", "q975")}
 
 
@@ -23,7 +24,7 @@ def trial(config: Path, seed: int) -> tuple[float, dict]:
     return truth, summary["parameters"]["dmu_ppm"] | {"converged": summary["converged"]}
 
 
-def main(count: str = "100", config: str | Path = Path(__file__).with_name("h2_small.toml")) -> None:
+def main(count: str = "100", config: str | Path = SMALL) -> None:
     trials = [trial(Path(config), seed) for seed in range(int(count))]
     print(f"{len(trials)} trials, {sum(row['converged'] for _, row in trials)} converged; all are counted")
     for level, (low, high) in INTERVALS.items():

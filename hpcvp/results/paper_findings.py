@@ -1,10 +1,12 @@
 """The paper's table and its three findings, measured on runs of the simulated absorbers."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpcvp.arrays import Floats
 from hpcvp.catalogue.estimates import weighted_mean
 from hpcvp.results import statistics
 from hpcvp.results.hdf5 import Result
@@ -44,18 +46,18 @@ def _shape(result: Result, name: str) -> dict[str, Any]:
     return statistics.shape_of(result.draws[name], row["ess"]) | {"mixed": row["mixed"]}
 
 
-def joint_shape(result: Result) -> dict[str, Any]:
-    """For a Gaussian in d parameters, the squared Mahalanobis distance is χ² with d degrees of freedom."""
-    from scipy.stats import chi2, norm
+def _shape_of(values: Floats) -> dict[str, Any]:
+    return statistics.shape_of(values, float(diagnostics.bulk_ess(values)))
 
-    draws = np.stack(list(result.draws.values()), axis=-1)
-    standard = (draws - draws.mean(axis=(0, 1))) / draws.std(axis=(0, 1))
-    count = standard.shape[-1]
-    precision = np.linalg.inv(np.corrcoef(standard.reshape(-1, count).T))
-    distances = np.einsum("cdi,ij,cdj->cd", standard, precision, standard)
-    scores = norm.isf(chi2.sf(distances, count).clip(1e-300))
+
+def joint_shape(result: Result) -> dict[str, Any]:
+    """Every projection of a Gaussian is Gaussian. Tests each parameter, and each pair's sum and difference."""
+    standard = [(values - values.mean()) / values.std() for values in result.draws.values()]
+    pairs = [_shape_of(first + sign * second) for first, second in combinations(standard, 2) for sign in (1, -1)]
     shapes = {name: _shape(result, name) for name in result.draws}
-    shapes["Mahalanobis distance"] = statistics.shape_of(scores, float(diagnostics.bulk_ess(scores)))
+    shapes["worst sum or difference"] = max(
+        pairs, key=lambda pair: (not pair["is_gaussian"], pair["gaussian_distance"])
+    )
     return {"is_gaussian": all(shape["is_gaussian"] for shape in shapes.values()), "shapes": shapes}
 
 
@@ -65,7 +67,7 @@ def red_pair(result: Result) -> dict[str, Any]:
     swapped, ordered = draws["z_red1"] > draws["z_red2"], {}
     for name in RED_PAIR:
         values = np.where(swapped, draws[name[:-1] + {"1": "2", "2": "1"}[name[-1]]], draws[name])
-        ordered[name] = _shape(result, name) | statistics.shape_of(values, float(diagnostics.bulk_ess(values)))
+        ordered[name] = _shape(result, name) | _shape_of(values)
     row = result.summary["parameters"][CONSTANT]
     comparison = {"shift_sd": (row["mean"] - row["optimiser"]) / row["sd"], "width_ratio": row["width_ratio"]}
     return {"shapes": ordered | {CONSTANT: _shape(result, CONSTANT)}} | comparison

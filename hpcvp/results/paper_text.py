@@ -28,7 +28,7 @@ def _stages(found: dict[str, Any]) -> list[str]:
             lengths = [stage[f"{which}_autocorrelation_steps"] for which in ("headline", "longest")]
             # The estimate cannot exceed the stage's own length, and falls short well before that.
             flag = "a lower limit" if (lengths[1] or 0) > stage["steps"] / 10 else ""
-            cells = [stage["name"], str(stage["steps"]), *(number(length, ".0f") for length in lengths), flag]
+            cells = [stage["name"], str(stage["steps"]), *(number(length, ".1f") for length in lengths), flag]
             rows.append(["" if i else absorber["name"], *cells])
     return table(rows)
 
