@@ -10,7 +10,7 @@ from hpcvp.first_model import extent, growth
 from hpcvp.first_model.draft import Draft, Fitter
 from hpcvp.first_model.request import Request
 from hpcvp.first_model.review import mend_one
-from hpcvp.first_model.screening import Selection, require_two, screen
+from hpcvp.first_model.screening import Selection, require_enough, screen
 
 MOST_MENDS = 40
 POOR_FIT = 1.5  # χ² per degree of freedom
@@ -64,7 +64,7 @@ def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
     for _ in range(MOST_MENDS):
         progress(f"{len(draft.clouds)} components: χ² = {draft.chi2:.1f} in {draft.likelihood.pixel_count} pixels.")
         if mend_one(selection, fitter, draft):
-            require_two(selection.candidates, request)
+            require_enough(selection.candidates, request)
             fitter, settled = Fitter(selection), False
             draft = fitter.fit(draft.clouds, draft.others, growth.FULL_ITERATIONS)
         elif settled:

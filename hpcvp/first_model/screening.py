@@ -42,10 +42,15 @@ class Selection:
             candidate.reject("too many of its pixels are missing or masked")
 
 
-def require_two(candidates: list[Candidate], request: Request) -> list[Candidate]:
+def require_enough(candidates: list[Candidate], request: Request) -> list[Candidate]:
     used = in_use(candidates)
     if len(used) >= 2:
-        return used
+        if any(c.chosen or c.ion in blends.LEEWAY for c in used):
+            return used
+        raise InputError(
+            f"{request.where}: at z = {request.z}, none of {', '.join(blends.LEEWAY)} is both usable and detected, so "
+            "any other lines are probably chance. Check --z, or name the transitions with --only."
+        )
     reasons = [f"{c.name} ({c.left_out})" for c in candidates if c.left_out not in ("", UNDETECTED)]
     first, last = request.spectrum.wavelength_a[[0, -1]]
     raise InputError(
@@ -59,7 +64,7 @@ def require_two(candidates: list[Candidate], request: Request) -> list[Candidate
 def _is_clean(profile: Profile, clear: Flags) -> bool:
     """Whether there is enough of the surroundings to judge, and nothing but noise in them."""
     significance = profile.significance[clear & np.isfinite(profile.error)]
-    return len(significance) > 100 and np.mean(np.abs(significance) > 3) < 0.02
+    return len(significance) > 100 and bool(np.mean(np.abs(significance) > 3) < 0.02)
 
 
 def _noise(profiles: list[Profile], clear: Flags) -> float:
@@ -87,7 +92,7 @@ def screen(request: Request) -> Selection:
     grid = np.arange(lo - SURROUNDINGS_KMS, hi + SURROUNDINGS_KMS, step)
     forest_limit_a = sky.forest_limit_a(request.spectrum, request.z, request.z_em)
     candidates = covered(request, request.velocity_kms or (-extent.SEARCH_KMS, extent.SEARCH_KMS), forest_limit_a)
-    used = require_two(candidates, request)
+    used = require_enough(candidates, request)
     for candidate in used:
         blends.mask_spikes(candidate, request, grid)
     raw = {candidate: profile_of(candidate, request, grid) for candidate in used}
@@ -99,7 +104,7 @@ def screen(request: Request) -> Selection:
     for candidate in used:
         if not candidate.chosen and sky.in_telluric_band(candidate.centre_a) and not _is_clean(raw[candidate], clear):
             candidate.reject("in a telluric band")
-    used = require_two(candidates, request)
+    used = require_enough(candidates, request)
     profiles = {candidate: profiles[candidate] for candidate in used}
     noise = _noise(list(profiles.values()), clear)
     span = extent.velocity_range(profiles, noise, request, grid)
@@ -125,5 +130,5 @@ def screen(request: Request) -> Selection:
             candidate.reject(UNDETECTED)
         elif raw[candidate].level > 1 + MOST_LEVEL_ERROR:
             candidate.reject(f"its continuum is at {raw[candidate].level:.2f}")
-    require_two(candidates, request)
+    require_enough(candidates, request)
     return selection

@@ -131,6 +131,16 @@ def test_refusals_name_the_cause_and_write_nothing(made_up, options, message):
     assert not list(made_up.folder.glob("first.*"))
 
 
+def test_lines_of_trace_ions_alone_are_no_absorber(tmp_path):
+    wavelength_a = 5000 * np.exp(np.arange(60_000) * 7e-6)
+    flux = 1 + 0.005 * np.random.default_rng(0).standard_normal(60_000)
+    for rest_a in (2852.963, 2484.021):  # Mg I and Fe I
+        flux -= 0.04 * np.exp(-((wavelength_a / rest_a / (1 + Z) - 1) ** 2) / 2e-5**2)
+    np.savetxt(tmp_path / "a.txt", np.column_stack([wavelength_a, flux, np.full_like(flux, 0.005)]))
+    with pytest.raises(hpcvp.InputError, match="probably chance"):
+        hpcvp.init(tmp_path / "a.txt", Z, FWHM, tmp_path / "a.toml", drop=["MgII", "FeII"])
+
+
 @pytest.mark.parametrize("name", ["first.toml", "first.png"])
 def test_nothing_is_overwritten(made_up, name):
     (made_up.folder / name).write_text("mine")
