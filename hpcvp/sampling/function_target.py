@@ -116,7 +116,7 @@ class FunctionTarget(Target):
     def _python_caller(self, data: int, x: int, gradient: int, count: int, slack: float) -> float:
         if self._error is None:
             try:
-                return self._call(np.ctypeslib.as_array((ctypes.c_double * count).from_address(x)))
+                return self._call(np.frombuffer(ctypes.string_at(x, 8 * count)))
             except BaseException as error:  # noqa: BLE001 - nothing can be raised through compiled code
                 self._error = error  # type: ignore[assignment]
         return -math.inf
