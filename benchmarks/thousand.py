@@ -1,4 +1,4 @@
-"""Δμ/μ from a simulated H2 absorber of over 1,000 parameters, on 2 ranks: python benchmarks/thousand.py OUT [SECONDS]"""
+"""Δμ/μ from an H2 absorber of over 1,000 parameters, on 2 ranks: python benchmarks/thousand.py OUT [SECONDS]"""
 
 import sys
 from pathlib import Path

@@ -81,6 +81,23 @@ def test_spare_components_tight_limits_and_a_poor_fit_are_named(tmp_path):
     assert dalpha["sd_scaled"] == pytest.approx(dalpha["sd"] / 0.7, rel=0.15)
 
 
+def test_a_fixed_sum_does_not_hold_up_convergence(tmp_path):
+    model = with_parameter(absorber(THREE_CLOUDS), "log_n_FeII_1", free=False, value=12.86)
+    rows = [
+        replace(c, minus=("log_n_FeII_0", "log_n_FeII_2")) if c.log_n == "log_n_FeII_1" else c for c in model.components
+    ]
+    summary = hpcvp.run(replace(model, components=tuple(rows)), tmp_path, max_time=60)
+    assert summary["converged"]
+    assert "total_log_n_FeII" not in summary["derived"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_chain_is_left_on_the_saturated_branch_of_the_curve_of_growth(tmp_path, seed):
+    model = absorber([(0, 3, {"MgII": 12.9, "FeII": 12.7})], snr=30, pixel_kms=2.5)
+    assert hpcvp.run(model, tmp_path, seed=seed, max_time=60)["converged"]
+    assert hpcvp.load_result(tmp_path).draws["b_0"].min() > 2
+
+
 def test_a_newer_format_is_refused(folder, tmp_path):
     shutil.copy(folder / "posterior.h5", tmp_path)
     with h5py.File(tmp_path / "posterior.h5", "r+") as file:

@@ -6,7 +6,7 @@ from hpcvp.absorber.gas import apply_chain_rule, line_gains, update_rows
 from hpcvp.absorber.instrument import observe, observe_backward
 from hpcvp.absorber.lanes import WIDTH, Lanes, filled, load, store, total
 from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel
-from hpcvp.absorber.transmission import KEPT, transmit
+from hpcvp.absorber.transmission import KEPT, announce, transmit
 from hpcvp.arrays import Floats, Record
 from hpcvp.compiled import helper, inlined
 
@@ -98,6 +98,10 @@ def evaluate(kernel: Kernel, x: Floats, with_slopes: bool, slack: float) -> floa
         gas.values[i] = x[i]
     if not update_rows(gas, 0, len(gas.rows), slack):
         return math.inf
+    for segment in pixels.segments:
+        segment.first_line, segment.stop_line = len(gas.lines), 0
+    for index in range(len(gas.lines)):
+        announce(kernel, index)
     if with_slopes:
         scratch.quantity_slopes[:] = 0.0
         scratch.value_slopes[:] = 0.0

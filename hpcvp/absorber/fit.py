@@ -30,6 +30,11 @@ def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floa
     return float(density.precision @ offset**2), 2 * density.precision * offset * gain, density.precision * gain**2
 
 
+def objective(likelihood: Likelihood, x: Floats) -> float:
+    """What the best fit minimises: χ² plus any Gaussian priors."""
+    return likelihood.chi2(x) + _prior_terms(likelihood, x)[0]
+
+
 def _bounded_step(matrix: Floats, slopes: Floats, room_below: Floats, room_above: Floats) -> Floats:
     """Minimise slopes·s + sᵀ·matrix·s/2, pinning the coordinates that would leave their limits."""
     step = np.zeros(len(slopes))
@@ -58,7 +63,7 @@ def minimise(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERAT
     # Damping in the Hessian's own units would fling a faded component across its prior.
     natural = natural_steps(likelihood)
     damping = 10.0
-    history = [likelihood.chi2(x) + _prior_terms(likelihood, x)[0]]
+    history = [objective(likelihood, x)]
     for _ in range(iterations):
         gradient = likelihood.gradient(x)
         _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
@@ -68,7 +73,7 @@ def minimise(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERAT
                 matrix + np.diag(damping / natural**2), (gradient + prior_slopes) / 2, lower - x, upper - x
             )
             trial = np.clip(x + step, lower, upper)
-            cost = likelihood.chi2(trial) + _prior_terms(likelihood, trial)[0]
+            cost = objective(likelihood, trial)
             if cost < history[-1]:
                 x, damping = trial, max(damping / 4, 1e-4)
                 history.append(cost)

@@ -17,6 +17,7 @@ from hpcvp.absorber.gas import LN10, update_rows
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.records import Kernel
 from hpcvp.absorber.scales import Scales
+from hpcvp.absorber.transmission import announce
 from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import compiled, helper, inlined
 from hpcvp.sampling.density import Density, log_likelihood, prior_term
@@ -171,10 +172,9 @@ def _refresh(kernel: Kernel, layout: Layout, changed: Ints, touched: Ints, count
                 if updated:
                     update_rows(gas, row, row + 1, 1.0)
                 for k in range(gas.rows[row].first_line, gas.rows[row].stop_line):
-                    line = gas.lines[gas.line_order[k]]
-                    for s in range(gas.regions[line.region].first_segment, gas.regions[line.region].stop_segment):
-                        if line.lo < segments[s].hi and line.hi > segments[s].lo:
-                            count = _insert(touched, count, layout.region_order[line.region] * len(segments) + s)
+                    first, stop = announce(kernel, gas.line_order[k])
+                    for s in range(first, stop):
+                        count = _insert(touched, count, layout.region_order[segments[s].region] * len(segments) + s)
     return count
 
 

@@ -36,7 +36,10 @@ REGION = record_type(
     floats="tolerance ln_tolerance instrument_b_kms ln_instrument_b reach_kms",
 )
 # A run of pixels that shares one grid of samples. `lo` and `hi` bound the samples that its pixels see.
-SEGMENT = record_type(ints="region first_pixel blocks uniform first_level stop_level", floats="lo hi chi2")
+# Every line that reaches it is in its range of lines.
+SEGMENT = record_type(
+    ints="region first_pixel blocks uniform first_level stop_level first_line stop_line", floats="lo hi chi2"
+)
 # One choice of grid for a segment, and where its instrument weights are.
 LEVEL = record_type(ints="samples squares first_weight ready", floats="spacing_kms")
 # The stretch of samples that one node of one line covers, and where its profile is kept.
@@ -48,7 +51,7 @@ class Gas(NamedTuple):
     values: Floats  # free coordinates, fixed ones, then 0 and 1
     rows: Records
     links: Records
-    lines: Records  # by region
+    lines: Records  # by region, then by wavelength
     line_order: np.ndarray  # the same, by row
     rules: Records
     nodes: Records

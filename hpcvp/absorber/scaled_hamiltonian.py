@@ -78,6 +78,10 @@ def _follow(density: Density, scales: Scales, work: Floats, beta: float, size: f
     log_likelihood_and_gradient(density, work[TRIAL], work[GRADIENT], SLACK)
     _kick(density, scales, work, beta, size / 2)
     for step in range(steps):
+        # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
+        for momentum in work[MOMENTUM]:
+            if not abs(momentum) < DIVERGED:
+                return False
         _drift(scales, work, VELOCITY, size / 2, root_beta)
         _drift(scales, work, WIDTH, size / 2, root_beta)
         _drift(scales, work, COLUMN, size, root_beta)
@@ -89,10 +93,6 @@ def _follow(density: Density, scales: Scales, work: Floats, beta: float, size: f
         if not math.isfinite(log_likelihood_and_gradient(density, work[TRIAL], work[GRADIENT], SLACK)):
             return False
         _kick(density, scales, work, beta, size if step < steps - 1 else size / 2)
-        # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
-        for i in range(work.shape[1]):
-            if step < steps - 1 and not abs(work[MOMENTUM, i]) < DIVERGED:
-                return False
     return True
 
 

@@ -47,6 +47,9 @@ def region_pixels(model: Model, region: Region) -> RegionPixels:
     before, after = steps[:-1], steps[1:]
     # Beside a gap, a pixel is as wide as on its other side.
     before, after = np.where(before > 1.5 * after, after, before), np.where(after > 1.5 * before, before, after)
+    # Between two gaps, it is as wide as most of those around it.
+    usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(steps, (7, 6), "reflect"), 15), axis=1)
+    before, after = (np.where(side > 1.5 * usual, usual, side) for side in (before, after))
     edges = np.column_stack([centres - before / 2, centres + after / 2])[inside.start - first : inside.stop - first]
     wavelength, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
     good = np.isfinite(flux) & np.isfinite(error) & (error > 0)
@@ -107,4 +110,6 @@ def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed],
                 (counted if near[region, k] else left_out).append(
                     Placed(int(region), row, transitions[k], tau[region, k])
                 )
-    return sorted(counted, key=lambda placed: placed.region), left_out
+    redshifts = [model.parameters[component.z].lower for component in model.components]
+    counted.sort(key=lambda placed: (placed.region, placed.transition.wavelength_a * (1 + redshifts[placed.row])))
+    return counted, left_out

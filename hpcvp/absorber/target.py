@@ -33,6 +33,12 @@ def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
     return {name: np.log10(total) for name, total in totals.items() if np.ndim(total)}
 
 
+def _varying_totals(model: Model, x: Floats) -> tuple[str, ...]:
+    """A fixed sum has free members, but is itself the same in every draw."""
+    nearby = x + 1e-4 * np.random.default_rng(0).standard_normal((4, len(x)))
+    return tuple(name for name, values in total_columns(model, nearby).items() if np.ptp(values) > 1e-12)
+
+
 class AbsorberTarget(Target):
     has_gradient = True
     explorer: AbsorberExplorer
@@ -43,7 +49,8 @@ class AbsorberTarget(Target):
         self.written = likelihood.start if start is None else start
         self.names = tuple(parameter.name for parameter in self.model.free)
         constants = tuple(parameter.name for parameter in self.model.free if parameter.kind in CONSTANTS)
-        self.headline = constants or tuple(total_columns(self.model, self.written[None]))
+        self.totals = _varying_totals(self.model, self.written)
+        self.headline = constants or self.totals
         self.clouds = find_clouds(self.model)
         self.twins = labels.find_twins(self.clouds, self.density.lower, self.density.upper)
 
@@ -56,6 +63,8 @@ class AbsorberTarget(Target):
     def settle_on(self, start: Floats) -> None:
         self.fit = describe_fit(self.likelihood, start)
         self.start, self.covariance = start, self.fit.proposal_covariance
+        # A Gaussian posterior lies one in χ² above its minimum for each parameter; faded components add a little.
+        self.highest_plausible_chi2 = self.fit.chi2 + 2 * len(start) + 40
         self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit, start)
 
     def to_users(self, x: Floats) -> Floats:
@@ -69,7 +78,7 @@ class AbsorberTarget(Target):
         return labels.relabelled(self.twins, flat, np.median(first_pass, axis=0), faintest).reshape(draws.shape)
 
     def label_free(self, draws: Floats) -> dict[str, Floats]:
-        return total_columns(self.model, draws)
+        return {name: values for name, values in total_columns(self.model, draws).items() if name in self.totals}
 
     def predictions(self, draws: Floats) -> Floats:
         pixels = self.likelihood.kernel.pixels

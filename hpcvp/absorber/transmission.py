@@ -75,13 +75,30 @@ def _add_node(
         whole, kept = whole + WIDTH, kept + KEPT
 
 
+@inlined
+def announce(kernel: Kernel, index: int) -> tuple[int, int]:
+    """Put a line into the range of each segment that it reaches. Returns the range of those segments."""
+    line, segments = kernel.gas.lines[index], kernel.pixels.segments
+    region = kernel.gas.regions[line.region]
+    first, above = region.first_segment, region.stop_segment
+    while first < above:
+        middle = (first + above) // 2
+        first, above = (first, middle) if segments[middle].hi > line.lo else (middle + 1, above)
+    stop = first
+    while stop < region.stop_segment and segments[stop].lo < line.hi:
+        segments[stop].first_line = min(segments[stop].first_line, index)
+        segments[stop].stop_line = max(segments[stop].stop_line, index + 1)
+        stop += 1
+    return first, stop
+
+
 @helper
 def transmit(kernel: Kernel, segment: Record, keep: bool) -> tuple[int, int]:
     """Fill `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`. Returns the level and their count."""
     gas, pixels, scratch = kernel
     region = gas.regions[segment.region]
     spacing_kms = math.inf
-    for k in range(region.first_line, region.stop_line):
+    for k in range(segment.first_line, segment.stop_line):
         line = gas.lines[k]
         if (
             max(line.lo, line.centre - line.core_kms) < segment.hi
@@ -99,7 +116,7 @@ def transmit(kernel: Kernel, segment: Record, keep: bool) -> tuple[int, int]:
     for sample in range(0, level.samples, WIDTH):
         store(scratch.samples, sample, filled(0.0))
     count = kept = 0
-    for k in range(region.first_line, region.stop_line):
+    for k in range(segment.first_line, segment.stop_line):
         line = gas.lines[k]
         if line.lo < segment.hi and line.hi > segment.lo:
             for n in range(line.first_node, line.stop_node):

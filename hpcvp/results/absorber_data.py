@@ -48,8 +48,10 @@ def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
     return {f"{name}_quantiles": np.array(rows) for name, rows in columns.items()} | {"depends_on": depends_on}
 
 
-def for_plots(likelihood: Likelihood, x: Floats, draws: Floats | None = None) -> dict[str, Any]:
-    """The regions with the model at `x`, and with quantiles of the model over `draws` (chain, draw, coordinate)."""
+def for_plots(
+    likelihood: Likelihood, x: Floats, draws: Floats | None = None, raw: Floats | None = None
+) -> dict[str, Any]:
+    """The regions with the model at `x`, and quantiles over draws (chain, draw, coordinate), relabelled and `raw`."""
     regions, components = [], _components(likelihood, x)
     for index, (region, pixels, flux) in enumerate(
         zip(likelihood.model.regions, likelihood.pixels, likelihood.fluxes(x), strict=True)
@@ -66,9 +68,9 @@ def for_plots(likelihood: Likelihood, x: Floats, draws: Floats | None = None) ->
             "line_tau": np.array([p.tau for p in lines]),
         }
         regions.append(entry)
-    if draws is not None:
-        flat = draws.reshape(-1, draws.shape[-1])
-        components |= _own_intervals(likelihood, flat)
+    if draws is not None and raw is not None:
+        components |= _own_intervals(likelihood, draws.reshape(-1, len(x)))
+        flat = raw.reshape(-1, len(x))  # under VPFIT's rule each label has its own lines
         models = [likelihood.fluxes(draw) for draw in flat[:: max(len(flat) // BAND_DRAWS, 1)]]
         for entry, fluxes in zip(regions, zip(*models, strict=True), strict=True):
             entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)

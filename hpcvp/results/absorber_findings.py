@@ -1,11 +1,12 @@
 """Do the optimiser's value and error hold? The answer for one absorber, in numbers and in sentences."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hpcvp.absorber.fit import minimise
+from hpcvp.absorber.fit import minimise, objective
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.absorber.validation import SYMBOLS, left_out_lines
@@ -25,9 +26,9 @@ def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
     flat, values = sample.raw.reshape(-1, count), sample.log_likelihoods.ravel()
     stretches = np.array_split(np.arange(len(flat)), min(max(POLISHING_BUDGET // count, 1), 24, count))
     starts = [sample.best, *(flat[stretch[values[stretch].argmax()]] for stretch in stretches)]
-    found = min((minimise(likelihood, x, 30) for x in starts), key=likelihood.chi2)
+    found = min((minimise(likelihood, x, 30) for x in starts), key=lambda x: objective(likelihood, x))
     found = minimise(likelihood, found, max(30_000 // count, 30))
-    return found if likelihood.chi2(found) < target.fit.chi2 - 0.01 else target.start
+    return found if objective(likelihood, found) < objective(likelihood, target.start) - 0.01 else target.start
 
 
 def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
@@ -41,25 +42,21 @@ def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
     return {name: share for name, share in shares.items() if share > UNNEEDED_SHARE}
 
 
-def _constant_sentences(name: str, symbol: str, row: dict[str, Any], summary: dict[str, Any]) -> list[str]:
-    label = symbol if name in CONSTANTS else f"{symbol} ({name})"
-    form = "close to Gaussian" if row["is_gaussian"] else "not Gaussian, so quote its intervals and not only its sd"
-    sentences = [
-        f"{label} is {form}. Its posterior is {row['width_ratio']:.2f} times as wide as the plain Hessian error."
-    ]
+def _constant_sentences(label: str, row: dict[str, Any], summary: dict[str, Any], converged: bool) -> Iterator[str]:
     if not summary["start_is_best_minimum"]:
-        sentences.append(f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value.")
-    if summary["poor_fit"]:
-        sentences.append(
-            f"Scaled as VPFIT would, the error of {label} is {row['sd_scaled']:.3g} ppm; "
-            f"unscaled it is {row['sd']:.3g} ppm."
-        )
-    return sentences
+        yield f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value."
+    if converged:
+        form = "close to Gaussian" if row["is_gaussian"] else "not Gaussian, so quote its intervals, not only its sd"
+        yield f"{label} is {form}. Its posterior is {row['width_ratio']:.2f} times as wide as the plain Hessian error."
+    if converged and summary["poor_fit"]:
+        errors = f"{row['sd_scaled']:.3g} ppm; unscaled it is {row['sd']:.3g} ppm"
+        yield f"Scaled as VPFIT would, the error of {label} is {errors}."
 
 
-def _sentences(summary: dict[str, Any]) -> list[str]:
+def _sentences(summary: dict[str, Any], converged: bool) -> list[str]:
+    """A run that has not converged says only what its best fit shows."""
     if summary["start_is_best_minimum"]:
-        sentences = ["The starting fit lies in the best minimum found."]
+        sentences = [f"The starting fit lies in the best minimum found{'' if converged else ' so far'}."]
     else:
         sentences = [
             f"The starting fit is not the best minimum: χ² is lower by {summary['delta_chi2']:.1f} elsewhere "
@@ -70,7 +67,7 @@ def _sentences(summary: dict[str, Any]) -> list[str]:
         sentences.append(
             f"χ²/ndf is {summary['reduced_chi2']:.2f}, well above 1: the model or the pixel errors are inadequate."
         )
-    if summary["unneeded_components"]:
+    if converged and summary["unneeded_components"]:
         sentences.append(f"The data do not require the components at {', '.join(summary['unneeded_components'])}.")
     return sentences
 
@@ -87,7 +84,8 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
         "best_chi2": best_chi2,
         "delta_chi2": start_chi2 - best_chi2,
     }
-    summary |= {"start_is_best_minimum": fit.chi2 - best_chi2 < BETTER_CHI2, "reduced_chi2": best_chi2 / ndf}
+    gain = objective(likelihood, fit.x) - objective(likelihood, best)
+    summary |= {"start_is_best_minimum": gain < BETTER_CHI2, "reduced_chi2": best_chi2 / ndf}
     summary |= {"poor_fit": best_chi2 > ndf + POOR_FIT_SIGMAS * math.sqrt(2 * ndf)}
     summary |= {"unneeded_components": unneeded_clouds(target, sample.draws), "atomic_data": model.atomic.origin}
 
@@ -98,7 +96,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     }
     columns["optimiser_error"] = np.sqrt(np.diag(fit.covariance)) * likelihood.coordinates.gains(fit.x)
     parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
-    sentences = _sentences(summary)
+    sentences = _sentences(summary, sample.converged)
     for i, parameter in enumerate(model.free):
         row, posterior = parameters[parameter.name], sample.parameters[parameter.name]
         row["kind"] = str(parameter.kind)
@@ -110,7 +108,8 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
             }
             row["optimiser_error_scaled"] = row["optimiser_error"] * math.sqrt(fit.chi2 / ndf)
             row["sd_scaled"] = posterior["sd"] * math.sqrt(best_chi2 / ndf)
-            sentences += _constant_sentences(parameter.name, SYMBOLS[parameter.kind], row | posterior, summary)
+            label = SYMBOLS[parameter.kind] + ("" if parameter.name in CONSTANTS else f" ({parameter.name})")
+            sentences += _constant_sentences(label, row | posterior, summary, sample.converged)
     summary["findings"] = sentences + left_out_lines(likelihood)[:5]
 
     gaussian = np.array([parameter.gaussian or (np.nan, np.nan) for parameter in model.free])
@@ -126,4 +125,6 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
         "inputs": inputs,
         "notes": list(model.notes),
     }
-    return Findings(summary, parameters, absorber_data.for_plots(likelihood, best, sample.draws), provenance, priors)
+    return Findings(
+        summary, parameters, absorber_data.for_plots(likelihood, best, sample.draws, sample.raw), provenance, priors
+    )

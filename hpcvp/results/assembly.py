@@ -28,6 +28,7 @@ class Sample:
     log_likelihoods: Floats
     best: Floats  # the best coordinates of any stage
     parameters: dict[str, dict[str, Any]]  # statistics by name, in users' units
+    converged: bool
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> R
     parameters = statistics.describe(draws)
     highest = np.unravel_index(log_likelihoods.argmax(), log_likelihoods.shape)
     best = raw[highest] if log_likelihoods[highest] > state.best[-1] else state.best[:-1]
-    findings: Findings = interpret(Sample(coordinates, raw, log_likelihoods, best, parameters))
+    findings: Findings = interpret(Sample(coordinates, raw, log_likelihoods, best, parameters, verdict.converged))
     reached = statistics.limits_reached(coordinates, *target.twins.widest(density.lower, density.upper))
     for name, limits, wraps in zip(target.names, reached, density.periodic, strict=True):
         parameters[name] |= {"limits_reached": [] if wraps else limits} | findings.parameters.get(name, {})

@@ -32,6 +32,7 @@ class Stage:
     size: float = 0.0
     axes: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # Lᵀ, for Σ = LLᵀ
     betas: Floats = field(default_factory=lambda: np.ones(1))
+    explore_every: int = 1  # sweeps, for `auto`
     number: int = 0  # counts the stages of this name
 
 

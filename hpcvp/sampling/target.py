@@ -44,6 +44,7 @@ class Target:
     has_gradient = False
     headline: tuple[str, ...] = ()  # the names that must reach the target ESS; empty means all of `names`
     twins = NO_TWINS
+    highest_plausible_chi2 = np.inf  # chains whose mean of -2·log-likelihood is higher have lost the best fit
     start: Floats  # the best fit
     covariance: Floats  # of the coordinates about `start`, for first proposals
     explorer: "Explorer"

@@ -9,6 +9,8 @@ from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import compiled
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior
 
+MOST_OFFERED = 16  # parts at a time; each costs two whole likelihoods
+
 
 class Parts(NamedTuple):
     """Sets of coordinates that hardly depend on the rest, and so can be exchanged alone."""
@@ -40,8 +42,11 @@ def exchange(
     cold_trial, hot_trial = np.empty(positions.shape[1]), np.empty(positions.shape[1])
     for k in range(parity, len(betas) - 1, 2):
         cold, hot = positions[k], positions[k + 1]
-        for part in range(len(parts.first)):
-            if part == len(parts.first) - 1:
+        count = len(parts.first) - 1
+        offered, first_offered = min(count, MOST_OFFERED), int(rng.random() * count) if count > MOST_OFFERED else 0
+        for turn in range(offered + 1):
+            part = (first_offered + turn) % max(count, 1)
+            if turn == offered:
                 copy_into(cold_trial, hot)
                 copy_into(hot_trial, cold)
                 cold_value, hot_value, gain = currents[k + 1], currents[k], 0.0

@@ -54,6 +54,8 @@ def _further_tests(
     if tail < ess / 2:
         yield f"The tails of {_listed(list(headline))} are poorly sampled (tail ESS {tail:.0f} of {ess / 2:.0f})."
     yield from _agreement(others, LABEL_FREE_RHAT, min(LABEL_FREE_ESS, ess / 2))[0]
+    if others[CHI2].mean() > target.highest_plausible_chi2:
+        yield f"The chains lie far above the best fit in {CHI2} (at {others[CHI2].mean():.0f}), in a poorer basin."
     drift = diagnostics.drift(others[CHI2])
     if abs(drift) > DRIFT_SIGMAS:
         yield f"{CHI2} is still {'falling' if drift < 0 else 'rising'} (by {abs(drift):.1f} standard errors)."

@@ -75,6 +75,14 @@ def test_uneven_pixels(grid):
     assert worst_flux_error(replace(model, regions=(replace(region, spectrum=spectrum),)), 0.1) < 1e-4
 
 
+def test_a_lone_pixel_between_two_gaps_keeps_its_width():
+    model = absorber(THREE_CLOUDS, ["MgII 2796"], None)
+    region, keep = model.regions[0], np.r_[:20, 30, 41:60]
+    cut = Spectrum(region.spectrum.wavelength_a[keep], region.spectrum.flux[keep], region.spectrum.error[keep])
+    likelihood = Likelihood(replace(model, regions=(replace(region, spectrum=cut),)))
+    assert np.diff(likelihood.pixels[0].edges_kms) == pytest.approx(1.3)
+
+
 def test_tabulated_profile_is_applied_as_vpfit_does():
     """A lopsided table, against point samples convolved and then averaged over each pixel."""
     steps, model = 15, absorber(THREE_CLOUDS, ["MgII 2796"], None)

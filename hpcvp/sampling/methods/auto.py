@@ -25,6 +25,8 @@ SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
 FIRST_REPLICA_HEAT = 0.35
 TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
 SHAPED_DRAWS = 40  # between visits of the explorer
+# Only the explorer crosses between basins, so even a smooth run needs many visits to show that it has no minor one.
+LEAST_VISITS = 100
 
 
 class Auto(Method):
@@ -40,7 +42,8 @@ class Auto(Method):
         return self.target.explorer.starting_point(rng)
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
-        acceptance = self._explore(chain, stage, index)
+        if index < LEAST_VISITS or index % stage.explore_every == 0:
+            acceptance = self._explore(chain, stage, index if index < LEAST_VISITS else index // stage.explore_every)
         if not len(stage.axes):
             draws[0, :-1], draws[0, -1] = chain.positions[0], chain.log_likelihoods[0]
             return acceptance
@@ -108,12 +111,12 @@ class Auto(Method):
         stage = replace(stage, size=pooled.size, axes=reestimated_axes(flat, stage.axes), number=stage.number + 1)
         if stage.number <= (2 if self.target.has_gradient else 4):
             return replace(stage, sweeps=stage.sweeps * 3 // 2)
-        # Chains that have agreed from the first need few further visits of the explorer.
-        draws = SHAPED_DRAWS * (8 if rhat < 1.02 else 1)
-        return replace(stage, name=SAMPLING, sweeps=4, draws_per_sweep=draws, is_last=True, number=0)
+        last = replace(stage, name=SAMPLING, sweeps=LEAST_VISITS, draws_per_sweep=SHAPED_DRAWS // 2, is_last=True)
+        return replace(last, number=0, explore_every=24 if rhat < 1.02 else 2)
 
     def start_over(self, stage: Stage, log_likelihoods: Floats) -> Stage | None:
-        trapped = 2 * np.ptp(log_likelihoods.mean(axis=1)) > TRAPPED_CHI2
+        chi2 = -2 * log_likelihoods.mean(axis=1)
+        trapped = chi2.max() > min(chi2.min() + TRAPPED_CHI2, self.target.highest_plausible_chi2)
         return replace(self.first_stage(), number=stage.number + 1) if trapped else None
 
     def _rough_sampling(self, restarts: int) -> Stage:
