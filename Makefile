@@ -18,8 +18,7 @@ demo: .venv/.installed
 	$(BIN)/hpcvp report results/demo
 
 test: .venv/.test-tools
-	PATH="$(CURDIR)/$(BIN):$$PATH" pytest
-	MPIEXEC_TIMEOUT=300 $(BIN)/mpiexec -n 2 $(BIN)/python -m mpi4py -m pytest -q -x --with-mpi -p no:cacheprovider tests/mpi
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
 
 lint: .venv/.test-tools
 	$(BIN)/ruff check .

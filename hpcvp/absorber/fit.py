@@ -1,5 +1,6 @@
 """The best fit: bounded Levenberg-Marquardt on the normal equations, and the Hessian's covariance."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,8 +57,10 @@ def natural_steps(likelihood: Likelihood) -> Floats:
     return np.minimum((likelihood.density.upper - likelihood.density.lower) / 4, most)
 
 
-def minimise(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS) -> Floats:
-    """The minimum nearest `start`, of χ² plus any Gaussian priors."""
+def minimise(
+    likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
+) -> Floats:
+    """The minimum of `objective` nearest `start`. `poll` is called at each iteration, and may raise."""
     lower, upper = likelihood.density.lower, likelihood.density.upper
     x = np.clip(start, lower, upper)
     # Damping in the Hessian's own units would fling a faded component across its prior.
@@ -65,6 +68,7 @@ def minimise(likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERAT
     damping = 10.0
     history = [objective(likelihood, x)]
     for _ in range(iterations):
+        poll()
         gradient = likelihood.gradient(x)
         _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
         matrix = likelihood.information(x) + np.diag(prior_curvature)

@@ -58,7 +58,7 @@ class AbsorberTarget(Target):
         return fingerprint(self.likelihood, self.written)
 
     def optimise(self, rng: np.random.Generator) -> Floats:
-        return minimise(self.likelihood, self.written)
+        return minimise(self.likelihood, self.written, poll=self.poll)
 
     def settle_on(self, start: Floats) -> None:
         self.fit = describe_fit(self.likelihood, start)

@@ -7,9 +7,9 @@ from typing import Any
 from hpcvp.api.running import Progress
 from hpcvp.api.sampling import run
 from hpcvp.ensemble.world import World, everyone
+from hpcvp.paper_cases.findings import PUBLISHED, WITH_RED_PAIR, paper_findings
 from hpcvp.results.files import write_atomically, write_json
 from hpcvp.results.folder import load_result
-from hpcvp.results.paper_findings import PUBLISHED, WITH_RED_PAIR, paper_findings
 
 FINDINGS, HISTOGRAMS = "paper.json", "histograms.png"
 
@@ -21,7 +21,7 @@ def configs_folder() -> Path:
 
 
 def _write_findings(out: Path) -> dict[str, Any]:
-    from hpcvp.results.paper_figure import two_histograms
+    from hpcvp.paper_cases.figure import two_histograms
 
     results = {key: load_result(out / key) for key in PUBLISHED}
     found, image = paper_findings(results), io.BytesIO()

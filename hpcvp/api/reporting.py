@@ -55,8 +55,8 @@ def report(folder: str | Path, *, corner: Sequence[str] | None = None) -> Path:
 
     folder = Path(folder)
     if is_catalogue(folder):
+        from hpcvp.catalogue.page import catalogue_page
         from hpcvp.catalogue.table import read_catalogue
-        from hpcvp.results.report.catalogue_page import catalogue_page
 
         if corner:
             raise InputError(f"{folder}: is a catalogue, which has no corner plot. Name one absorber's folder in it.")

@@ -151,6 +151,12 @@ class _Root:
         return versions[self.folder].summary
 
 
+def _stop_if_asked() -> None:
+    """For before and after the sampling, when there is nothing new to save."""
+    if signals.stop_requested():
+        raise Interrupted("Stopped by a signal. The same command goes on from here.")
+
+
 def _seat(world: World, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
     size = settings.ranks_per_chain
     if world.size % size:
@@ -182,6 +188,7 @@ def run_problem(
             raise InputError(
                 f"--target-ess {settings.target_ess} would need over 4 GB for {len(target.names)} parameters. Lower it."
             )
+        target.poll = _stop_if_asked
         seat, team = _seat(world, settings, cleanup)
 
         def open_folder() -> _Root | None:
@@ -193,8 +200,7 @@ def run_problem(
             return opened
 
         def prepare() -> None:
-            if signals.stop_requested():
-                raise Interrupted("Stopped by a signal before sampling. The same command goes on from here.")
+            _stop_if_asked()
             target.settle_on(start)
             METHODS[settings.method](target, settings, Team()).rehearse()
 

@@ -9,7 +9,7 @@ from hpcvp.cli import options
 from hpcvp.cli.launch import relaunch
 from hpcvp.cli.progress import progress_display
 from hpcvp.ensemble.world import everyone
-from hpcvp.results.paper_text import paper_as_text
+from hpcvp.paper_cases.text import paper_as_text
 
 
 def paper(

@@ -26,8 +26,8 @@ def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
     flat, values = sample.raw.reshape(-1, count), sample.log_likelihoods.ravel()
     stretches = np.array_split(np.arange(len(flat)), min(max(POLISHING_BUDGET // count, 1), 24, count))
     starts = [sample.best, *(flat[stretch[values[stretch].argmax()]] for stretch in stretches)]
-    found = min((minimise(likelihood, x, 30) for x in starts), key=lambda x: objective(likelihood, x))
-    found = minimise(likelihood, found, max(30_000 // count, 30))
+    found = min((minimise(likelihood, x, 30, target.poll) for x in starts), key=lambda x: objective(likelihood, x))
+    found = minimise(likelihood, found, max(30_000 // count, 30), target.poll)
     return found if objective(likelihood, found) < objective(likelihood, target.start) - 0.01 else target.start
 
 
@@ -44,7 +44,8 @@ def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
 
 def _constant_sentences(label: str, row: dict[str, Any], summary: dict[str, Any], converged: bool) -> Iterator[str]:
     if not summary["start_is_best_minimum"]:
-        yield f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value."
+        nearest = f"{row['best_fit'] - row['optimiser']:+.2f} from the nearest minimum's"
+        yield f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value ({nearest})."
     if converged:
         form = "close to Gaussian" if row["is_gaussian"] else "not Gaussian, so quote its intervals, not only its sd"
         yield f"{label} is {form}. Its posterior is {row['width_ratio']:.2f} times as wide as the plain Hessian error."

@@ -1,6 +1,6 @@
 """What the samplers, the ensemble and the summaries need of a posterior. An absorber is one kind of target."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -48,6 +48,7 @@ class Target:
     start: Floats  # the best fit
     covariance: Floats  # of the coordinates about `start`, for first proposals
     explorer: "Explorer"
+    poll: Callable[[], None] = staticmethod(lambda: None)  # long searches call this, so that a run can stop them
 
     def fingerprint(self) -> Mapping[str, str]:
         """A hash of each thing that a resumed run must not change, by a name for the user."""

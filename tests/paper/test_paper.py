@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import hpcvp
 from hpcvp.api.papers import configs_folder
 from hpcvp.cli.app import app
-from hpcvp.results.paper_findings import PUBLISHED, joint_shape, red_pair
+from hpcvp.paper_cases.findings import PUBLISHED, joint_shape, red_pair
 
 
 def config(key):

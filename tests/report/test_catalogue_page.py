@@ -2,9 +2,9 @@ import pytest
 
 import hpcvp
 from hpcvp.catalogue import ledger
+from hpcvp.catalogue.page import catalogue_page
 from hpcvp.catalogue.table import COLUMNS
 from hpcvp.results.files import write_json
-from hpcvp.results.report.catalogue_page import catalogue_page
 
 
 def row(status, value, error, **cells):

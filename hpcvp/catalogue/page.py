@@ -6,9 +6,9 @@ from typing import Any
 from hpcvp.catalogue import ledger
 from hpcvp.catalogue.combination import FLAGS, UNLIKELY
 from hpcvp.catalogue.estimates import weighted_mean
+from hpcvp.catalogue.figures import Rows, column, optimiser_figure, redshift_figure
 from hpcvp.errors import InputError
 from hpcvp.results.report import words
-from hpcvp.results.report.catalogue_figures import Rows, column, optimiser_figure, redshift_figure
 from hpcvp.results.report.page import Headline, Page, Plot, Section, Table
 from hpcvp.results.text import SYMBOLS, number, with_error
 

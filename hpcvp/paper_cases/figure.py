@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from hpcvp.paper_cases.findings import CONSTANT, RED_PAIR
 from hpcvp.results.hdf5 import Result
-from hpcvp.results.paper_findings import CONSTANT, RED_PAIR
 
 LABELS = {RED_PAIR[0]: "log N(Fe II), bluer of the red pair", CONSTANT: "Δα/α (ppm)"}
 
