@@ -11,6 +11,8 @@ import pytest
 from models import THREE_CLOUDS, absorber, with_parameter
 
 import hpcvp
+from hpcvp.absorber.fit import describe_fit, minimise
+from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.priors import Limits
 from hpcvp.ensemble.state import Trace
 from hpcvp.results.text import as_text
@@ -49,9 +51,20 @@ def test_a_gaussian_posterior_confirms_the_optimiser(folder):
     summary = hpcvp.read_summary(folder)
     dalpha = summary["parameters"]["dalpha_ppm"]
     assert summary["converged"] and summary["start_is_best_minimum"] and dalpha["is_gaussian"]
-    assert dalpha["mean"] == pytest.approx(dalpha["optimiser"], abs=4 * dalpha["mcse"])
     assert dalpha["width_ratio"] == pytest.approx(1, abs=0.1)
     assert not (summary["unmixed"] or summary["prior_limited"] or summary["unneeded_components"] or summary["poor_fit"])
+
+
+def test_the_mean_is_that_of_importance_sampling(folder):
+    likelihood, rng = Likelihood(absorber(THREE_CLOUDS, dalpha_ppm=12.0)), np.random.default_rng(0)
+    fit, normals = describe_fit(likelihood, minimise(likelihood, likelihood.start)), rng.standard_normal((40_000, 13))
+    points = fit.x + 1.15 * normals @ np.linalg.cholesky(fit.covariance).T
+    weights = np.exp(((normals**2).sum(axis=1) + fit.chi2 - np.array([likelihood.chi2(x) for x in points])) / 2)
+    mean = np.average(points[:, 0], weights=weights)
+    error = np.linalg.norm(weights * (points[:, 0] - mean)) / weights.sum()
+    dalpha = hpcvp.read_summary(folder)["parameters"]["dalpha_ppm"]
+    assert dalpha["mean"] == pytest.approx(mean, abs=4 * np.hypot(error, dalpha["mcse"]))
+    assert error < 0.05
 
 
 def test_switched_labels_are_sorted_out(folder):
