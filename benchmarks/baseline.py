@@ -1,6 +1,7 @@
 """The baseline: a careful NumPy and `wofz` likelihood, sampled by emcee's DEMove.
 
-It is vectorised over lines and samples, prepares all that it can in advance, and uses only 3 samples to a pixel.
+It is vectorised over lines and samples, prepares all that it can in advance, and takes the fewest samples to a pixel
+that bring χ² within 0.5.
 It covers the models that it is run on: turbulent ties, and no continuum, zero or shift terms.
 """
 
@@ -8,17 +9,17 @@ import time
 
 import emcee
 import numpy as np
-from scipy.special import wofz
+from scipy.special import erf, wofz
 
 from hpcvp.absorber.fit import describe_fit, minimise
 from hpcvp.sampling.diagnostics import autocorrelation_length
 
 C = 299792.458
-SAMPLES_PER_PIXEL = 3
 
 
 class NumpyChi2:
-    def __init__(self, likelihood):
+    def __init__(self, likelihood, samples):
+        self.samples = samples
         model = likelihood.model
         self.to_users = likelihood.coordinates.to_users
         ordered = model.free + [p for p in model.parameters.values() if not p.free]
@@ -37,10 +38,14 @@ class NumpyChi2:
             atomic = np.array(
                 [[x.wavelength_a, x.oscillator_strength, x.gamma_per_s, x.sensitivity or 0] for _, x in lines]
             ).T[..., None]
-            step, sigma = np.diff(pixels.edges_kms).mean() / SAMPLES_PER_PIXEL, region.instrument.sigma_kms
-            reach = int(4.5 * sigma / step)
-            kernel = np.exp(-((np.arange(-reach, reach + 1) * step / sigma) ** 2) / 2)
-            v = pixels.edges_kms[0, 0] + step * (np.arange(-reach, len(pixels.flux) * SAMPLES_PER_PIXEL + reach) + 0.5)
+            pixel, width = np.diff(pixels.edges_kms).mean(), region.instrument.sigma_kms * 2**0.5
+            reach = int((3 * width + pixel / 2) * samples / pixel)
+            offsets = np.arange(-reach, reach + 1) * pixel / samples
+            kernel = erf((offsets + pixel / 2) / width) - erf((offsets - pixel / 2) / width)
+            v = (
+                pixels.edges_kms[0].mean()
+                + np.arange(-reach, (len(pixels.flux) - 1) * samples + reach + 1) * pixel / samples
+            )
             weights = np.where(pixels.good, 1 / pixels.error, 0)
             self.regions.append(
                 (where, atomic, region.lo_a * np.exp(v / C), kernel / kernel.sum(), pixels.flux, weights)
@@ -53,14 +58,19 @@ class NumpyChi2:
             centre = 1e8 / (1e8 / rest + q * ((1 + 1e-6 * ppm) ** 2 - 1)) * (1 + z)
             profile = wofz(C / b * (centre / wavelength - 1) + 1e-13j * gamma * rest / (4 * np.pi * b)).real
             tau = (1.497364e-15 * 10**log_n * f * rest / b)[:, 0] @ profile
-            modelled = np.convolve(np.exp(-tau), kernel, "valid").reshape(-1, SAMPLES_PER_PIXEL).mean(axis=1)
+            modelled = np.convolve(np.exp(-tau), kernel, "valid")[:: self.samples]
             chi2 += np.sum(((flux - modelled) * weights) ** 2)
         return chi2
 
 
+def cheapest_chi2(likelihood):
+    candidates, x = (NumpyChi2(likelihood, samples) for samples in range(1, 9)), likelihood.start
+    return next(chi2 for chi2 in candidates if abs(chi2(x) - likelihood.chi2(x)) < 0.5)
+
+
 def emcee_ess_per_second(likelihood, steps):
     """The smallest ESS per CPU second. Walkers start in equilibrium and no time is spent on burn-in."""
-    chi2, lower, upper = NumpyChi2(likelihood), likelihood.density.lower, likelihood.density.upper
+    chi2, lower, upper = cheapest_chi2(likelihood), likelihood.density.lower, likelihood.density.upper
     fit, rng = describe_fit(likelihood, minimise(likelihood, likelihood.start)), np.random.default_rng(0)
     walkers = rng.multivariate_normal(fit.x, fit.proposal_covariance, max(32, 2 * len(lower) + 2), method="cholesky")
     sampler = emcee.EnsembleSampler(

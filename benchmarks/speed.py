@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from baseline import NumpyChi2, emcee_ess_per_second
+from baseline import cheapest_chi2, emcee_ess_per_second
 from common import command, print_row, published_fits, reference_data, seconds_per_call, summary_of
 
 import hpcvp
@@ -29,7 +29,7 @@ def likelihoods(paths):
     print_row("model", "NumPy µs", "χ² µs", "with gradient µs", "ratio", "χ² difference")
     for path in paths:
         likelihood = Likelihood(hpcvp.load_model(path))
-        slow, x = NumpyChi2(likelihood), likelihood.start
+        slow, x = cheapest_chi2(likelihood), likelihood.start
         baseline = seconds_per_call(lambda slow=slow, x=x: slow(x))
         density, scratch = likelihood.density, np.zeros(len(x))
         value, both = (
@@ -63,10 +63,10 @@ def ranks(path, scratch):
     rates = []
     for count in (1, 2):
         timed = command(
-            "run", path, "--out", scratch / f"ranks{count}", "--method", "mtm", "--max-time", 12, "-n", count
+            "run", path, "--out", scratch / f"ranks{count}", "--method", "mtm", "--max-time", 16 / count, "-n", count
         )
-        stages = summary_of(scratch / f"ranks{count}")["stages"]
-        rates.append(sum(stage["steps"] for stage in stages) / sum(stage["seconds"] for stage in stages))
+        first = summary_of(scratch / f"ranks{count}")["stages"][0]  # the same draws, and so the same work
+        rates.append(first["steps"] / first["seconds"])
         print_row(
             f"{count} rank(s)",
             f"{rates[-1]:.0f} steps/s a chain",
@@ -79,9 +79,9 @@ def main():
     easy, real = reference_data() / "easy/model.13", [row["path"] for row in published_fits()]
     likelihoods([easy, *real])
     with tempfile.TemporaryDirectory() as scratch:
-        samplers(easy, Path(scratch), [("auto", 100_000), ("mtm", 10_000)])
+        samplers(easy, Path(scratch), [("auto", 50_000), ("mtm", 8_000)])
         for name in ("demo.toml", "paper_lbqs2206.toml"):
-            samplers(Path(__file__).parents[1] / "configs" / name, Path(scratch), [("auto", 100_000)])
+            samplers(Path(__file__).parents[1] / "configs" / name, Path(scratch), [("auto", 50_000)])
         ranks(real[2], Path(scratch))
 
 
