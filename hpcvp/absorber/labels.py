@@ -10,7 +10,7 @@ from hpcvp.sampling.target import NO_TWINS, Twins
 
 # Differences that count as one unit when a drawn cloud is matched to a reference cloud.
 VELOCITY_KMS, LN_B, LOG_N = 2.0, 0.7, 0.4
-MATCHED_AT_ONCE = 1_000_000
+MATCHED_AT_ONCE = 200_000
 
 
 def find_twins(clouds: list[Cloud], lower: Floats, upper: Floats) -> Twins:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS, is_molecule
+from hpcvp.absorber.atomic import C_KMS, Transition, is_molecule
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Kind
 from hpcvp.absorber.selection import Placed
@@ -12,6 +12,8 @@ from hpcvp.errors import InputError
 
 VISIBLE_TAU = 1e-3
 COARSEST_WAVELENGTH_KMS = 0.1  # 1 ppm moves an iron line by 0.02 km/s
+UNKNOWN_MOTION_KMS = 0.3  # what 10 ppm does to a very sensitive line
+HARMLESS_SIGMAS = 0.25
 SYMBOLS = {Kind.DALPHA: "Δα/α", Kind.DMU: "Δμ/μ"}
 
 
@@ -38,22 +40,33 @@ def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str
     return False
 
 
+def _worst_bias(likelihood: Likelihood, transition: Transition, doubt_kms: float) -> float:
+    """The most that misplacing a transition could move any parameter, in units of its error: √Δχ²."""
+    lines, chosen = likelihood.kernel.gas.lines, [placed.transition is transition for placed in likelihood.lines]
+    origins, before = lines["origin"].copy(), likelihood.fluxes(likelihood.start)
+    lines["origin"][chosen] += doubt_kms
+    after = likelihood.fluxes(likelihood.start)
+    lines["origin"] = origins
+    changes = zip(before, after, likelihood.pixels, strict=True)
+    return float(np.sqrt(sum(np.sum(((a - b)[p.good] / p.error[p.good]) ** 2) for a, b, p in changes)))
+
+
 def _check_atomic_data(likelihood: Likelihood, placed: Placed, symbol: str) -> None:
+    """Poor data are harmless in a line too weak to pull the fit, such as Cr II 2026 beside Zn II."""
     model, transition = likelihood.model, placed.transition
-    where = (
-        f"{model.name}: {transition.name} in region {placed.region + 1} is tied to {symbol}, but {model.atomic.origin}"
-    )
-    fix = "mask it, drop the region, or free that ion from the constant"
+    step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
     if transition.sensitivity is None:
         coefficient = "K" if is_molecule(transition.ion) else "q"
+        doubt_kms, fault = UNKNOWN_MOTION_KMS, f"it no {coefficient} coefficient. Add one to the atomic data (0 counts)"
+    elif step_kms > COARSEST_WAVELENGTH_KMS:
+        doubt_kms = step_kms / 2
+        fault = f"its wavelength only to {1000 * step_kms:.0f} m/s. Use a laboratory value with more digits"
+    else:
+        return
+    if _worst_bias(likelihood, transition, doubt_kms) > HARMLESS_SIGMAS:
         raise InputError(
-            f"{where} gives it no {coefficient} coefficient. Add one to the atomic data (0 counts), {fix}."
-        )
-    step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
-    if step_kms > COARSEST_WAVELENGTH_KMS:
-        raise InputError(
-            f"{where} gives its wavelength only to {1000 * step_kms:.0f} m/s. "
-            f"Use a laboratory value with more digits, {fix}."
+            f"{model.name}: {transition.name} in region {placed.region + 1} is tied to {symbol}, but "
+            f"{model.atomic.origin} gives {fault}, mask it, drop the region, or free that ion from the constant."
         )
 
 
@@ -68,15 +81,14 @@ def validate(likelihood: Likelihood) -> None:
     ]
     for constant in (parameter for parameter in model.free if parameter.kind in CONSTANTS):
         symbol = SYMBOLS[constant.kind]
-        for placed in visible:
-            if model.components[placed.row].constant == constant.name:
-                _check_atomic_data(likelihood, placed, symbol)
+        tied = {p.transition: p for p in reversed(visible) if model.components[p.row].constant == constant.name}
+        for placed in tied.values():
+            _check_atomic_data(likelihood, placed, symbol)
         if not _is_constrained(likelihood, visible, constant.name):
             raise InputError(
                 f"{model.name}: no transition constrains {symbol} ({constant.name}). "
-                "That takes two visible transitions "
-                "of different sensitivity that share a redshift and are not freed by region shifts. "
-                "Add one, or fix the constant."
+                "That takes two visible transitions of different sensitivity that share a redshift "
+                "and are not freed by region shifts. Add one, or fix the constant."
             )
 
 

@@ -26,7 +26,9 @@ def absorb(state: RunState, chains: list[Chain], draws: Floats, sweeps: int, tar
 
 def stage_record(state: RunState, method: Method) -> StageRecord:
     stage, (draws, log_likelihoods) = state.stage, state.trace.kept(state.stage.burn_in)
-    lengths = diagnostics.autocorrelation_length(unwrapped(method.density, draws[:, -4096:]))
+    # A few coordinates at a time, since the transforms take several times the memory of the draws.
+    batches = np.array_split(unwrapped(method.density, draws[:, -4096:]), math.ceil(method.count / 16), axis=-1)
+    lengths = np.concatenate([diagnostics.autocorrelation_length(batch) for batch in batches])
     return StageRecord(
         name=stage.name,
         steps=state.sweep * stage.draws_per_sweep * stage.steps_per_draw,

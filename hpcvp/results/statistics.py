@@ -12,7 +12,7 @@ from hpcvp.sampling.verdict import PARAMETER_RHAT
 
 QUANTILES = {"q025": 0.025, "q16": 0.158655, "median": 0.5, "q84": 0.841345, "q975": 0.975}
 MIXED_ESS = 100
-AT_ONCE = 2_000_000  # numbers; bounds the memory of the transforms
+AT_ONCE = 200_000  # numbers; bounds the memory of the transforms
 NEAR_LIMIT_SD, NEAR_LIMIT_SHARE = 0.2, 0.02
 GAUSSIAN_DISTANCE = 0.02
 

@@ -42,3 +42,13 @@ def test_a_short_run_on_a_rough_posterior_does_not_claim_convergence(reference_d
     assert "--max-time" in summary["reasons"][-1]
     assert summary["start_chi2"] == pytest.approx(1849.34, abs=0.5)
     assert hpcvp.check(tmp_path / "best_fit.toml")["chi2"] == pytest.approx(summary["best_chi2"], abs=0.5)
+
+
+def test_every_published_template_simulates_and_checks(reference_data):
+    with (reference_data / "models/published.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        result = hpcvp.check(hpcvp.simulate(reference_data / "models" / row["model"], snr=50, seed=1))
+        assert result["free_parameters"] == int(row["free_parameters"])
+        assert result["chi2"] == pytest.approx(result["pixels"], abs=5 * (2 * result["pixels"]) ** 0.5)
+    assert len(rows) == 16
