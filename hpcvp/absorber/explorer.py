@@ -33,8 +33,8 @@ def _parts(likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> Parts:
 class AbsorberExplorer(Explorer):
     hottest = 0.03  # χ² differences of 30 then count as 1
 
-    def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit, start: Floats) -> None:
-        self.likelihood, self.start, count = likelihood, start, len(fit.x)
+    def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> None:
+        self.likelihood, self.start, count = likelihood, fit.x, len(fit.x)
         self.scales = estimate_scales(likelihood, fit.x, np.diag(fit.information))
         self.layout = jumps.lay_out(likelihood, clouds, self.scales)
         self.parts = _parts(likelihood, clouds, fit)

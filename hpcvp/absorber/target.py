@@ -65,7 +65,7 @@ class AbsorberTarget(Target):
         self.start, self.covariance = start, self.fit.proposal_covariance
         # A Gaussian posterior lies one in χ² above its minimum for each parameter; faded components add a little.
         self.highest_plausible_chi2 = self.fit.chi2 + 2 * len(start) + 40
-        self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit, start)
+        self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit)
 
     def to_users(self, x: Floats) -> Floats:
         return self.likelihood.coordinates.to_users(x)

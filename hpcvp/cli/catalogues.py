@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import hpcvp
 from hpcvp.cli import options
-from hpcvp.cli.launch import relaunch
+from hpcvp.cli.launch import exit_together, relaunch
 from hpcvp.cli.progress import tally_line
 from hpcvp.ensemble.world import everyone
 from hpcvp.results import text
@@ -72,10 +72,8 @@ def catalogue(
         options.print_json({"counts": counts, "absorbers": rows})
     elif world.is_root:
         print(*_catalogue_text(rows), f"{tally_line(counts)}; see {out / ledger.TABLE}", sep="\n")
-    sys.stdout.flush()
-    world.broadcast(None)  # a launcher may end the root as soon as another rank exits with a status
     worst = options.NOT_CONVERGED if counts[ledger.NOT_CONVERGED] else options.DONE
-    raise Exit(SOME_FAILED if counts[ledger.FAILED] else worst)
+    exit_together(world, SOME_FAILED if counts[ledger.FAILED] else worst)
 
 
 def _quality(fit: dict[str, Any]) -> str:

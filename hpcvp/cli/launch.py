@@ -1,11 +1,14 @@
-"""`-n RANKS`: become mpiexec."""
+"""Starting ranks with `-n RANKS`, and ending them."""
 
 import os
 import shutil
 import sys
 from pathlib import Path
+from typing import NoReturn
 
-from hpcvp.ensemble.world import launched_ranks
+from typer import Exit
+
+from hpcvp.ensemble.world import World, launched_ranks
 from hpcvp.errors import InputError
 
 RELAUNCHED = "HPCVP_RELAUNCHED"
@@ -38,3 +41,10 @@ def relaunch(ranks: int | None) -> None:
             [mpiexec, "-n", str(ranks), sys.executable, "-m", "hpcvp", *sys.argv[1:]],
             os.environ | {RELAUNCHED: "1"},
         )
+
+
+def exit_together(world: World, status: int) -> NoReturn:
+    """Wait for the root's output: a launcher may end the root as soon as another rank exits with a status."""
+    sys.stdout.flush()
+    world.broadcast(None)
+    raise Exit(status)

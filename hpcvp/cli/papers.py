@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 import hpcvp
 from hpcvp.cli import options
-from hpcvp.cli.launch import relaunch
+from hpcvp.cli.launch import exit_together, relaunch
 from hpcvp.cli.progress import progress_display
 from hpcvp.ensemble.world import everyone
 from hpcvp.paper_cases.text import paper_as_text
@@ -33,5 +33,4 @@ def paper(
     if world.is_root:
         text = f"{paper_as_text(found)}\n\nThe histograms are in {out / 'histograms.png'}."
         options.print_json(found) if as_json else print(text, flush=True)
-    world.broadcast(None)  # a launcher may end the root as soon as another rank exits with a status
-    raise Exit(options.DONE if found["converged"] else options.NOT_CONVERGED)
+    exit_together(world, options.DONE if found["converged"] else options.NOT_CONVERGED)

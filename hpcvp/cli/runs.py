@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Option
 
 import hpcvp
 from hpcvp.cli import options
-from hpcvp.cli.launch import relaunch
+from hpcvp.cli.launch import exit_together, relaunch
 from hpcvp.cli.progress import progress_display
 from hpcvp.ensemble.world import everyone
 from hpcvp.results.text import as_text
@@ -43,8 +43,7 @@ def run(
         result = hpcvp.run(model, out, atom=atom, setup=setup, start=start, blind=blind, progress=progress, **settings)
     if world.is_root:
         options.print_json(result) if as_json else print(as_text(result), flush=True)
-    world.broadcast(None)  # a launcher may end the root as soon as another rank exits with a status
-    raise Exit(options.DONE if result["converged"] else options.NOT_CONVERGED)
+    exit_together(world, options.DONE if result["converged"] else options.NOT_CONVERGED)
 
 
 def summary(folder: options.Folder, as_json: options.Json = False) -> None:
