@@ -29,7 +29,7 @@ target = world.root_first(lambda: absorber_problem(sys.argv[1])).target
 target.settle_on(target.written)
 method = METHODS["mtm"](target, Settings(method="mtm", tries=tries), world.as_team())
 method.rehearse()
-stage, chain = method.first_stage(), method.new_chain(np.random.SeedSequence(0))
+stage, chain = method.first_stage(1), method.new_chain(np.random.SeedSequence(0))
 draws, steps = np.empty((1, method.count + 1)), 0
 began = world.broadcast(time.monotonic())
 while world.broadcast(time.monotonic() - began < seconds):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
 
@@ -64,6 +65,14 @@ def _cached(decorator: Callable[[F], Any], function: F) -> F:
 
 # Not all of fast-math: infinities mark states that the prior excludes.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+def labels(*values: int) -> Any:
+    """Constants that are passed to helpers. For each plain integer or boolean, numba would compile one anew."""
+    return np.array(values)
+
+
+NO, YES = labels(False, True)
 
 
 def compiled(function: F) -> F:

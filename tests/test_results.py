@@ -39,7 +39,7 @@ def test_arviz_opens_the_posterior_and_agrees_with_the_summary(folder):
 
 def test_the_file_records_how_it_was_made(folder):
     with h5py.File(folder / "posterior.h5") as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
     result = hpcvp.load_result(folder)
     assert result.provenance["settings"]["seed"] == 4
     assert result.priors["lower"][result.priors["names"].index("b_0")] == pytest.approx(0.5)
@@ -58,7 +58,7 @@ def test_a_gaussian_posterior_confirms_the_optimiser(folder):
 def test_the_mean_is_that_of_importance_sampling(folder):
     likelihood, rng = Likelihood(absorber(THREE_CLOUDS, dalpha_ppm=12.0)), np.random.default_rng(0)
     fit, normals = describe_fit(likelihood, minimise(likelihood, likelihood.start)), rng.standard_normal((40_000, 13))
-    points = fit.x + 1.15 * normals @ np.linalg.cholesky(fit.covariance).T
+    points = fit.x + 1.15 * normals @ np.linalg.cholesky(np.linalg.inv(fit.precision)).T
     weights = np.exp(((normals**2).sum(axis=1) + fit.chi2 - np.array([likelihood.chi2(x) for x in points])) / 2)
     mean = np.average(points[:, 0], weights=weights)
     error = np.linalg.norm(weights * (points[:, 0] - mean)) / weights.sum()

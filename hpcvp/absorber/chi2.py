@@ -2,11 +2,14 @@
 
 import math
 
+import numpy as np
+
 from hpcvp.absorber.gas import apply_chain_rule, line_gains, update_rows
-from hpcvp.absorber.instrument import observe, observe_backward
+from hpcvp.absorber.instrument import observe, observe_backward, samples_seen
 from hpcvp.absorber.lanes import WIDTH, Lanes, filled, load, store, total
-from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel
-from hpcvp.absorber.transmission import KEPT, announce, transmit
+from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel, Span
+from hpcvp.absorber.transmission import ALL, KEPT, add_lines, announce, choose_level, clear, needed_spacing
+from hpcvp.absorber.voigt import exp_minus
 from hpcvp.arrays import Floats, Record
 from hpcvp.compiled import helper, inlined
 
@@ -43,13 +46,13 @@ def _lines_backward(kernel: Kernel, region: Record, pieces: int) -> None:
 
 
 @inlined
-def _pixels_backward(kernel: Kernel, region: Record, segment: Record, level: Record) -> None:
+def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Span, span: Span) -> None:
     """Leaves -∂χ²/∂τ in `scratch.adjoint`."""
-    _, pixels, scratch = kernel
-    for sample in range(0, level.samples, WIDTH):
-        store(scratch.adjoint, sample, filled(0.0))
+    gas, pixels, scratch = kernel
+    region = gas.regions[segment.region]
+    clear(scratch.adjoint, span)
     by_continuum, by_slope, by_zero = filled(0.0), filled(0.0), filled(0.0)
-    for block in range(segment.blocks):
+    for block in range(blocks[0], blocks[1]):
         pixel = segment.first_pixel + WIDTH * block
         weight = load(pixels.inverse_error, pixel)
         by_model = 2.0 * weight * weight * (load(pixels.model, pixel) - load(pixels.flux, pixel))
@@ -60,19 +63,19 @@ def _pixels_backward(kernel: Kernel, region: Record, segment: Record, level: Rec
     scratch.value_slopes[region.continuum] += total(by_continuum)
     scratch.value_slopes[region.slope] += total(by_slope)
     scratch.value_slopes[region.zero] += total(by_zero)
-    for sample in range(0, level.samples, WIDTH):
+    for sample in range(span[0], span[1], WIDTH):
         store(scratch.adjoint, sample, load(scratch.adjoint, sample) * load(scratch.samples, sample))
 
 
 @helper
-def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tuple[int, int]:
-    """Set `segment.chi2` and add to the slopes, for lines that are up to date. Returns what `transmit` does."""
+def compare(kernel: Kernel, segment: Record, level: Record, blocks: Span, pieces: int, with_slopes: bool) -> float:
+    """χ² of some blocks of pixels, from τ in `scratch.samples`, which becomes exp(-τ). Adds to the slopes."""
     gas, pixels, scratch = kernel
-    region = gas.regions[segment.region]
-    chosen, pieces = transmit(kernel, segment, with_slopes)
-    level = pixels.levels[chosen]
+    region, span = gas.regions[segment.region], samples_seen(pixels, segment, level, blocks)
+    for sample in range(span[0], span[1], WIDTH):
+        store(scratch.samples, sample, exp_minus(load(scratch.samples, sample)))
     squares = filled(0.0)
-    for block in range(segment.blocks):
+    for block in range(blocks[0], blocks[1]):
         pixel = segment.first_pixel + WIDTH * block
         transmission = observe(pixels, segment, level, block, scratch.samples)
         store(pixels.transmission, pixel, transmission)
@@ -80,10 +83,22 @@ def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tupl
         store(pixels.model, pixel, model)
         residual = (load(pixels.flux, pixel) - model) * load(pixels.inverse_error, pixel)
         squares = squares + residual * residual
-    segment.chi2 = total(squares)
     if with_slopes:
-        _pixels_backward(kernel, region, segment, level)
+        _pixels_backward(kernel, segment, level, blocks, span)
         _lines_backward(kernel, region, pieces)
+    return total(squares)
+
+
+@helper
+def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tuple[int, int]:
+    """Set `segment.chi2` and add to the slopes, for lines that are up to date. Returns the level and the pieces."""
+    gas, pixels, scratch = kernel
+    chosen = choose_level(kernel, segment, needed_spacing(kernel, segment, ALL))
+    level, blocks = pixels.levels[chosen], (np.int64(0), segment.blocks)
+    span = samples_seen(pixels, segment, level, blocks)
+    clear(scratch.samples, span)
+    pieces = add_lines(gas, scratch, segment, level, span, ALL, with_slopes)
+    segment.chi2 = compare(kernel, segment, level, blocks, pieces, with_slopes)
     return chosen, pieces
 
 
@@ -96,7 +111,7 @@ def evaluate(kernel: Kernel, x: Floats, with_slopes: bool, slack: float) -> floa
     gas, pixels, scratch = kernel
     for i in range(len(x)):
         gas.values[i] = x[i]
-    if not update_rows(gas, 0, len(gas.rows), slack):
+    if not update_rows(gas, gas.every_row, slack):
         return math.inf
     for segment in pixels.segments:
         segment.first_line, segment.stop_line = len(gas.lines), 0
@@ -110,5 +125,5 @@ def evaluate(kernel: Kernel, x: Floats, with_slopes: bool, slack: float) -> floa
         evaluate_segment(kernel, segment, with_slopes)
         chi2 += segment.chi2
     if with_slopes:
-        apply_chain_rule(gas, scratch.quantity_slopes, scratch.value_slopes)
+        apply_chain_rule(gas, gas.every_row, scratch.quantity_slopes, scratch.value_slopes)
     return chi2

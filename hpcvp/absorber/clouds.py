@@ -2,15 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from hpcvp.absorber.model import Model
 from hpcvp.arrays import Floats, Ints
-
-SMALLEST_GAP_KMS = 12.0
-LARGEST_CLUMP = 4  # clouds; a clump of more is cut again, if it has a gap
 
 
 @dataclass(frozen=True)
@@ -19,7 +15,7 @@ class Cloud:
 
     z: int
     b: int
-    columns: dict[str, int]  # by ion
+    columns: dict[str, int]  # by ion, where it is free
     rows: tuple[int, ...]
     kind: tuple  # clouds of one kind can trade values and leave the likelihood as it was
 
@@ -39,9 +35,11 @@ def find_clouds(model: Model) -> list[Cloud]:
         members = sorted((model.components[row] for row in rows), key=lambda c: c.ion)
         own = uses[z] == uses[b] == len({c.ion for c in members}) == len(rows)
         plain = all(uses[c.log_n] == 1 and not c.minus and not c.scaled_by for c in members)
-        if own and plain and all(name in index for name in (z, b, *(c.log_n for c in members))):
-            kind = tuple((c.ion, c.broadening, c.constant, c.region, c.b_floor_kms) for c in members)
-            clouds.append(Cloud(index[z], index[b], {c.ion: index[c.log_n] for c in members}, tuple(rows), kind))
+        columns = {c.ion: index[c.log_n] for c in members if c.log_n in index}
+        if own and plain and columns and z in index and b in index:
+            fixed = [None if c.ion in columns else model.parameters[c.log_n].value for c in members]
+            kind = (*((c.ion, c.broadening, c.constant, c.region, c.b_floor_kms) for c in members), *fixed)
+            clouds.append(Cloud(index[z], index[b], columns, tuple(rows), kind))
     return clouds
 
 
@@ -53,17 +51,3 @@ def neighbours(clouds: list[Cloud], lower: Floats, upper: Floats) -> Ints:
         (j, k) for j, k in zip(*np.nonzero(meet), strict=True) if clouds[j].columns.keys() & clouds[k].columns.keys()
     ]
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
-
-
-def clumps(clouds: list[Cloud], x: Floats) -> list[list[Cloud]]:
-    """Runs of clouds that hardly overlap the rest, made by cutting at the widest gap again and again."""
-    done, waiting = [], [sorted(clouds, key=lambda cloud: x[cloud.z])] if clouds else []
-    while waiting:
-        clump = waiting.pop()
-        gaps = [x[b.z] - x[a.z] for a, b in pairwise(clump)]
-        if gaps and max(gaps) > SMALLEST_GAP_KMS * (1 if len(clump) > LARGEST_CLUMP else 2):
-            cut = int(np.argmax(gaps)) + 1
-            waiting += [clump[cut:], clump[:cut]]
-        else:
-            done.append(clump)
-    return done

@@ -1,33 +1,30 @@
-"""The moves that `auto` makes on an absorber: scaled Hamiltonian paths, jumps of clouds, and exchanges of clumps."""
+"""The moves that `auto` makes on an absorber: Hamiltonian paths, whole and by window, jumps of clouds, and leaps."""
 
 import numpy as np
 
 from hpcvp.absorber import jumps, scaled_hamiltonian
-from hpcvp.absorber.clouds import Cloud, clumps
+from hpcvp.absorber.clouds import Cloud
+from hpcvp.absorber.edits import new_editor
 from hpcvp.absorber.fit import BestFit
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
+from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, SLACK, Part
 from hpcvp.absorber.scales import estimate_scales
+from hpcvp.absorber.sites import Site, find_sites, scheduled
+from hpcvp.absorber.windows import choose_windows, find_units, inside
 from hpcvp.arrays import Floats
+from hpcvp.sampling.chain import Chain, Lessons, Pooled
 from hpcvp.sampling.explorer import Explorer
-from hpcvp.sampling.tempering import Parts, no_parts
 
-LADDER_BUDGET = 130  # replicas × parameters
+WHOLE = 0  # the first window has no ends
+LADDER_BUDGET, SCOUTS = 130, 4  # replicas × parameters; a model too large for 4 has scouts instead
 JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
+LEAP_COST, LEAP_SHARE = 70, 1.5  # in steps for each coordinate; and the time for leaps, over that for all else
+MOST_TEACHERS, MOST_LESSON_DRAWS = 32, 4000  # the chains and draws that basins are learnt from
+SLACK_PIXELS = 6e4  # slack × pixels; the errors of a rough χ² add up over all that a path covers
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
 STEPS_PER_SQUARED_COUNT, MOST_WORK = 250, 2.5e8
-
-
-def _parts(likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> Parts:
-    groups = [[i for cloud in clump for i in cloud.coordinates] for clump in clumps(clouds, fit.x)]
-    if len(groups) < 2:
-        return no_parts(len(fit.x))
-    drag, constants = np.zeros(len(fit.x)), [i for i, p in enumerate(likelihood.model.free) if p.kind in CONSTANTS]
-    if constants:  # velocities follow the constant so that each cloud's best-measured lines stay put
-        z = [cloud.z for cloud in clouds]
-        drag[z] = -fit.information[z, constants[0]] / (fit.information[z, z] + 1)
-    return Parts(np.concatenate(groups), np.cumsum([0, *map(len, groups)]), constants[0] if constants else 0, drag)
 
 
 class AbsorberExplorer(Explorer):
@@ -35,27 +32,109 @@ class AbsorberExplorer(Explorer):
 
     def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> None:
         self.likelihood, self.start, count = likelihood, fit.x, len(fit.x)
-        self.scales = estimate_scales(likelihood, fit.x, np.diag(fit.information))
-        self.layout = jumps.lay_out(likelihood, clouds, self.scales)
-        self.parts = _parts(likelihood, clouds, fit)
-        # A small problem can afford a ladder that reaches the top; a large one only eases its barriers.
-        betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(np.clip(LADDER_BUDGET // count, 3, 8))
-        self.betas = betas[: max(np.count_nonzero(betas > self.hottest), 2)]
-        self.steps = min(12 + count, 80)
-        self.jumps = JUMPS_PER_CLOUD * len(clouds) if len(self.layout.neighbours) else 0
+        self.scales = estimate_scales(likelihood, fit.x, fit.information.diagonal())
+        self.editor, gas = new_editor(likelihood), likelihood.kernel.gas
+        self.layout = jumps.lay_out(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
+        self.units = find_units(likelihood, gas.values)
+        velocities, b_kms = gas.values[self.units.z], gas.rows["b_kms"][self.units.rows[:, 0]]
+        has_ladder = LADDER_BUDGET // count >= SCOUTS
+        local = np.zeros((0, 2)) if has_ladder else choose_windows(velocities, b_kms)
+        self.windows = np.vstack([[-np.inf, np.inf], local])
+        self.moves = len(self.windows)
+        # Jumps, the length of paths and the boosts go by where each cloud is in the best fit.
+        self.cloud_spans = [tuple(span) for span in np.searchsorted(fit.x[self.layout.z], self.windows).tolist()]
+        self.homes, self.counts = np.zeros(count, np.int64), np.full(self.moves, count)
+        for index in reversed(range(1, self.moves)):
+            coordinates = self.units.members(inside(velocities, self.windows[index]))[0]
+            self.homes[coordinates], self.counts[index] = index, len(coordinates)
+        self.steps = np.minimum(12 + self.counts, 80)
+        slack = float(np.clip(SLACK_PIXELS / likelihood.pixel_count, SLACK / 5, SLACK))
+        self.whole = Part(np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), slack)
+
         most = MOST_WORK / (len(likelihood.lines) + likelihood.pixel_count / 16)
-        steps = min(STEPS_PER_SQUARED_COUNT * count**2, most)
-        self.least_sweeps = max(int(steps / (self.steps * len(self.betas))), 400)
-        self.cooling_sweeps = max(self.least_sweeps // 4, 150)
+        sweeps = min(STEPS_PER_SQUARED_COUNT * count**2, most) / self.steps[WHOLE]
+        if has_ladder:
+            betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(min(LADDER_BUDGET // count, 8))
+            self.betas = betas[: max(np.count_nonzero(betas > self.hottest), 2)]
+            self.least_sweeps = max(int(sweeps / len(self.betas)), 400)
+            self.cooling_sweeps = max(self.least_sweeps // 4, 150)
+        else:
+            self.betas, self.scouts = np.ones(1), SCOUTS
+            self.least_sweeps, self.cooling_sweeps = max(int(sweeps / 15), 400), max(int(sweeps / 36), 100)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.start
 
+    def _part(self, index: int, sizes: Floats) -> Part:
+        if index == WHOLE:  # each window's own step shows how stiff it is
+            boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / max(self.moves - 1, 1)))
+            return self.whole._replace(boosts=boosts[self.homes])
+        velocities = self.editor.kernel.gas.values[self.units.z]
+        coordinates, rows = self.units.members(inside(velocities, self.windows[index]))
+        return Part(coordinates, rows, self.windows[index], np.ones(len(coordinates)))
+
+    def _log_likelihood(self) -> float:
+        return -self.editor.kernel.pixels.segments["chi2"].sum() / 2
+
+    def _visit(self, index: int, x: Floats, beta: float, sizes: Floats, rng: np.random.Generator) -> float:
+        """A path and some jumps in one window. Returns the path's chance of acceptance, or NaN if it is empty."""
+        part, (first, stop), chance = self._part(index, sizes), self.cloud_spans[index], np.nan
+        if len(part.coordinates):
+            chance, _ = scaled_hamiltonian.run(
+                self.editor, self.scales, part, NO_TETHER, x, np.array([beta]), sizes[index], self.steps[index], rng
+            )
+        if len(self.layout.neighbours) and (index != WHOLE or self.moves == 1):
+            tries = JUMPS_PER_CLOUD * (stop - first)
+            jumps.step(self.editor, self.layout, (first, stop), x, beta, tries, SWAP_SHARE, rng)
+        return chance
+
     def step(
-        self, x: Floats, current: float, beta: float, size: float, rng: np.random.Generator
-    ) -> tuple[float, float]:
-        density = self.likelihood.density
-        current, chance = scaled_hamiltonian.step(density, self.scales, x, current, beta, size, self.steps, rng)
-        if self.jumps:
-            current = jumps.step(self.likelihood.kernel, density, self.layout, x, beta, self.jumps, SWAP_SHARE, rng)
-        return current, chance
+        self, x: Floats, current: float, beta: float, sizes: Floats, rng: np.random.Generator
+    ) -> tuple[float, Floats]:
+        chances = np.array([self._visit(index, x, beta, sizes, rng) for index in range(self.moves)])
+        return self._log_likelihood(), chances
+
+    def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
+        draws, known = pooled.draws, [Site(**lesson) for lesson in lessons]
+        kinds = [parameter.kind in CONSTANTS for parameter in self.likelihood.model.free]
+        constant = kinds.index(True) if any(kinds) else 0
+        ranked = np.argsort(draws[..., constant].mean(axis=1))  # so that chains which stand apart are among them
+        teachers = np.unique(ranked[np.linspace(0, len(draws) - 1, MOST_TEACHERS).round().astype(int)])
+        flat = draws[teachers, :: -(-len(teachers) * draws.shape[1] // MOST_LESSON_DRAWS)].reshape(-1, len(kinds))
+        constants = flat[:, constant] * any(kinds)
+        layout, density, sites = self.layout, self.likelihood.density, []
+        for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
+            may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
+            if may_enter.any():
+                ions = np.nonzero((layout.columns[may_enter] != jumps.NONE).any(axis=0))[0]
+                sites += find_sites(
+                    layout, index, window, ions, flat, constants, [s for s in known if s.window == index]
+                )
+        # Times are in steps of one coordinate.
+        time = LEAP_SHARE * len(self.betas) * float(self.steps @ self.counts) / (sum(s.worth for s in sites) or 1)
+        tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
+        return [
+            scheduled(
+                site,
+                time * site.worth,
+                LEAP_COST * float(self.counts[site.window]) ** 2,
+                float(self.steps[site.window] * self.counts[site.window]),
+                tallies.get((site.window, site.clouds), np.zeros(2)),
+            )._asdict()
+            for site in sites
+        ]
+
+    def leap(self, chain: Chain, lessons: Lessons, sweep: int) -> None:
+        from hpcvp.absorber import leaps
+
+        x, sizes, rng = chain.positions[0], chain.explorer_sizes[0], chain.rng
+        self.likelihood.chi2(x)
+        for place, site in enumerate(Site(**lesson) for lesson in lessons):
+            window, phase = self.windows[site.window], place / len(lessons)
+            # By the count of sweeps and not by chance, so that all chains take about equally long.
+            for _ in range(int((sweep * site.visits + phase) % 1 + site.visits)):
+                self._visit(site.window, x, 1.0, sizes, rng)
+            if (sweep * site.leaps + phase) % 1 < site.leaps and len(inside(x[self.layout.z], window)) == site.clouds:
+                made = leaps.step(self.editor, self.scales, self.layout, site, window, x, sizes[site.window], rng)
+                chain.tallies[place] += (1, made)
+        chain.log_likelihoods[0] = self._log_likelihood()

@@ -1,11 +1,14 @@
-"""The best fit: bounded Levenberg-Marquardt on the normal equations, and the Hessian's covariance."""
+"""The best fit: bounded Levenberg-Marquardt on the normal equations, and the Hessian's errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from hpcvp.absorber import matrices
 from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.matrices import Matrix
 from hpcvp.absorber.model import Kind
 from hpcvp.arrays import Flags, Floats
 
@@ -17,10 +20,15 @@ SETTLED = 2e-3  # in χ², over five iterations; single precision resolves littl
 class BestFit:
     x: Floats
     chi2: float
-    information: Floats  # JᵀJ
-    covariance: Floats  # of the coordinates
-    proposal_covariance: Floats  # the same, but no wider than the model is linear
+    information: Matrix  # JᵀJ
+    precision: Matrix  # the same with the priors' curvature, and never singular
+    proposal_precision: Matrix  # the same, but allowing no more than the model is linear over
     at_limit: Flags
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Of the coordinates."""
+        return np.sqrt(matrices.inverse_diagonal(self.precision))
 
 
 def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floats]:
@@ -36,13 +44,13 @@ def objective(likelihood: Likelihood, x: Floats) -> float:
     return likelihood.chi2(x) + _prior_terms(likelihood, x)[0]
 
 
-def _bounded_step(matrix: Floats, slopes: Floats, room_below: Floats, room_above: Floats) -> Floats:
+def _bounded_step(matrix: Matrix, slopes: Floats, room_below: Floats, room_above: Floats) -> Floats:
     """Minimise slopes·s + sᵀ·matrix·s/2, pinning the coordinates that would leave their limits."""
     step = np.zeros(len(slopes))
     free = ~(((room_below >= 0) & (slopes > 0)) | ((room_above <= 0) & (slopes < 0)))
     for _ in range(4):
         step[free] = 0.0
-        step[free] = np.linalg.solve(matrix[np.ix_(free, free)], -(slopes + matrix @ step)[free])
+        step[free] = matrices.solve(matrix[free][:, free], -(slopes + matrix @ step)[free])
         outside = (step < room_below) | (step > room_above)
         step, free = np.clip(step, room_below, room_above), free & ~outside
         if not outside.any():
@@ -71,11 +79,10 @@ def minimise(
         poll()
         gradient = likelihood.gradient(x)
         _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
-        matrix = likelihood.information(x) + np.diag(prior_curvature)
+        information = likelihood.information(x)
         while damping < 1e12:
-            step = _bounded_step(
-                matrix + np.diag(damping / natural**2), (gradient + prior_slopes) / 2, lower - x, upper - x
-            )
+            matrix = matrices.with_diagonal(information, prior_curvature + damping / natural**2)
+            step = _bounded_step(matrix, (gradient + prior_slopes) / 2, lower - x, upper - x)
             trial = np.clip(x + step, lower, upper)
             cost = objective(likelihood, trial)
             if cost < history[-1]:
@@ -90,15 +97,8 @@ def minimise(
 
 def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:
     lower, upper = likelihood.density.lower, likelihood.density.upper
-    information = likelihood.information(x)
-    matrix = information + np.diag(_prior_terms(likelihood, x)[2])
+    information, curvature = likelihood.information(x), _prior_terms(likelihood, x)[2]
     # Enough to invert a singular Hessian, and too little to shrink an error that the data set.
-    covariance = _inverse(matrix + np.diag(1e-3 / (upper - lower) ** 2))
-    proposal = _inverse(matrix + np.diag(natural_steps(likelihood) ** -2))
-    return BestFit(x, likelihood.chi2(x), information, covariance, proposal, (x <= lower) | (x >= upper))
-
-
-def _inverse(matrix: Floats) -> Floats:
-    scale = np.diag(matrix) ** -0.5
-    values, vectors = np.linalg.eigh(matrix * np.outer(scale, scale))
-    return (vectors / np.maximum(values, 1e-13)) @ vectors.T * np.outer(scale, scale)
+    floors = (1e-3 / (upper - lower) ** 2 + 1e-13 * information.diagonal(), natural_steps(likelihood) ** -2)
+    precision, proposal = (matrices.with_diagonal(information, curvature + floor) for floor in floors)
+    return BestFit(x, likelihood.chi2(x), information, precision, proposal, (x <= lower) | (x >= upper))

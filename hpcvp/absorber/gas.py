@@ -5,7 +5,7 @@ import math
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Gas
 from hpcvp.absorber.voigt import INV_SQRT_PI, SMALL_DAMPING
-from hpcvp.arrays import Floats, Record
+from hpcvp.arrays import Floats, Ints, Record
 from hpcvp.compiled import helper, inlined
 
 LN10 = math.log(10)
@@ -93,10 +93,10 @@ def _shape_line(gas: Gas, row: Record, line: Record, slack: float, ln_slack: flo
 
 
 @helper
-def update_rows(gas: Gas, first: int, stop: int, slack: float) -> bool:
+def update_rows(gas: Gas, rows: Ints, slack: float) -> bool:
     """Bring some components up to date with `gas.values`. False if the members of a sum exceed its total."""
     ln_slack = math.log(slack)
-    for r in range(first, stop):
+    for r in rows:
         row = gas.rows[r]
         if not _update_column(gas, row):
             return False
@@ -118,6 +118,7 @@ def line_gains(gas: Gas, line: Record) -> tuple[float, float, float]:
 
 
 @inlined
-def apply_chain_rule(gas: Gas, quantity_slopes: Floats, value_slopes: Floats) -> None:
-    for link in gas.links:
-        value_slopes[link.value] += link.derivative * quantity_slopes[link.quantity]
+def apply_chain_rule(gas: Gas, rows: Ints, quantity_slopes: Floats, value_slopes: Floats) -> None:
+    for r in rows:
+        for link in gas.links[gas.rows[r].first_link : gas.rows[r].stop_link]:
+            value_slopes[link.value] += link.derivative * quantity_slopes[link.quantity]

@@ -103,4 +103,5 @@ def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
     for owners, owner_of_line in ((rows, lines["row"][order]), (regions, lines["region"])):
         bounds = np.searchsorted(owner_of_line, np.arange(len(owners) + 1))
         owners["first_line"], owners["stop_line"] = bounds[:-1], bounds[1:]
-    return Gas(values, rows, links, lines, order, records(RULE, rules), records(NODE, nodes), regions)
+    every_row = np.arange(len(rows))
+    return Gas(values, rows, every_row, links, lines, order, records(RULE, rules), records(NODE, nodes), regions)

@@ -1,7 +1,7 @@
 """From transmission on a fine grid to pixels: the instrument profile and the pixel's width as one banded matrix."""
 
 from hpcvp.absorber.lanes import WIDTH, Lanes, as_columns, as_rows, column_sums, load, load_square, row_sums, store
-from hpcvp.absorber.records import CUMULATIVE_POINTS, Pixels
+from hpcvp.absorber.records import CUMULATIVE_POINTS, Pixels, Span
 from hpcvp.arrays import Record, Singles
 from hpcvp.compiled import helper, inlined
 
@@ -14,6 +14,12 @@ def _band(pixels: Pixels, segment: Record, level: Record, block: int) -> tuple[i
     offset = pixels.edges_kms[segment.first_pixel + WIDTH * block, 0] - pixels.edges_kms[segment.first_pixel, 0]
     first_sample = WIDTH * int(offset / (WIDTH * level.spacing_kms) + 0.01)
     return first_sample, level.first_weight + (0 if segment.uniform else block * level.squares * SQUARE)
+
+
+@inlined
+def samples_seen(pixels: Pixels, segment: Record, level: Record, blocks: Span) -> Span:
+    last = _band(pixels, segment, level, blocks[1] - 1)[0]
+    return _band(pixels, segment, level, blocks[0])[0], last + WIDTH * level.squares
 
 
 @inlined

@@ -5,10 +5,11 @@ import numpy as np
 from hpcvp.absorber.chi2 import evaluate_segment, level_terms
 from hpcvp.absorber.gas import line_gains
 from hpcvp.absorber.instrument import observe
-from hpcvp.absorber.lanes import WIDTH, Lanes, filled, load, store
+from hpcvp.absorber.lanes import WIDTH, Lanes, load, store
 from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel
+from hpcvp.absorber.transmission import clear
 from hpcvp.arrays import Ints, Singles
-from hpcvp.compiled import compiled_in_place, helper
+from hpcvp.compiled import YES, compiled_in_place, helper
 
 
 @helper
@@ -27,7 +28,7 @@ def segment_jacobian(kernel: Kernel, index: int, jacobian: Singles, used: Ints) 
     gas, pixels, scratch = kernel
     segment = pixels.segments[index]
     region = gas.regions[segment.region]
-    chosen, pieces = evaluate_segment(kernel, segment, len(used) > 0)
+    chosen, pieces = evaluate_segment(kernel, segment, YES)
     level = pixels.levels[chosen]
     used[:] = 0
     for block in range(segment.blocks):
@@ -44,8 +45,7 @@ def segment_jacobian(kernel: Kernel, index: int, jacobian: Singles, used: Ints) 
         row = gas.rows[line.row]
         per_constant, per_shift, per_ln_b = line_gains(gas, line)
         for quantity, gain in ((LN_N, -1.0), (VELOCITY, 1 / line.width_kms), (LN_B, -per_ln_b)):
-            for sample in range(0, level.samples, WIDTH):
-                store(scratch.adjoint, sample, filled(0.0))
+            clear(scratch.adjoint, (0, level.samples))
             for p in range(first, stop):
                 piece = scratch.pieces[p]
                 for sample in range(piece.first, piece.stop, WIDTH):

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcvp.absorber.chi2 import evaluate_segment
+from hpcvp.absorber import edits
 from hpcvp.absorber.clouds import Cloud, neighbours
-from hpcvp.absorber.gas import LN10, update_rows
+from hpcvp.absorber.edits import Editor
+from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.records import Kernel
+from hpcvp.absorber.records import Span
 from hpcvp.absorber.scales import Scales
-from hpcvp.absorber.transmission import announce
 from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import compiled, helper, inlined
-from hpcvp.sampling.density import Density, log_likelihood, prior_term
+from hpcvp.sampling.density import Density, prior_term
 
 NONE = -1
 HOPELESS = 6.0  # a change of one segment's log-likelihood beyond this is judged at once
@@ -31,29 +31,26 @@ FAINT_SHARE = 0.25  # of a split cloud's ions but its strongest
 class Layout(NamedTuple):
     z: Ints  # (cloud,)
     b: Ints
-    columns: Ints  # (cloud, ion); NONE where the cloud lacks the ion
-    rows: Ints  # likewise
+    columns: Ints  # (cloud, ion); NONE where the cloud lacks the ion, or its column is fixed
+    rows: Ints  # (cloud, ion)
     detection: Floats  # by coordinate: the N with a signal-to-noise ratio of 1
     first_neighbour: Ints  # (cloud + 1,)
     neighbours: Ints
-    region_order: Ints  # each region's place when the most telling come first
 
 
 def lay_out(likelihood: Likelihood, clouds: list[Cloud], scales: Scales) -> Layout:
-    ions = sorted({ion for cloud in clouds for ion in cloud.columns})
+    ions = sorted({likelihood.model.components[row].ion for cloud in clouds for row in cloud.rows})
     columns, rows = np.full((2, len(clouds), len(ions)), NONE)
     for k, cloud in enumerate(clouds):
         for row in cloud.rows:
             ion = likelihood.model.components[row].ion
-            columns[k, ions.index(ion)], rows[k, ions.index(ion)] = cloud.columns[ion], row
+            columns[k, ions.index(ion)], rows[k, ions.index(ion)] = cloud.columns.get(ion, NONE), row
     pairs = neighbours(clouds, likelihood.density.lower, likelihood.density.upper)
     both_ways = np.concatenate([pairs, pairs[:, ::-1]])
     both_ways = both_ways[np.argsort(both_ways[:, 0], kind="stable")]
-    signal = [np.sum(((1 - p.flux[p.good]) / p.error[p.good]) ** 2) for p in likelihood.pixels]
     z, b = (np.array([getattr(cloud, name) for cloud in clouds], dtype=np.int64) for name in ("z", "b"))
     first = np.searchsorted(both_ways[:, 0], np.arange(len(clouds) + 1))
-    order = np.argsort(np.argsort(np.negative(signal)))
-    return Layout(z, b, columns, rows, scales.axes["detection"].copy(), first, both_ways[:, 1].copy(), order)
+    return Layout(z, b, columns, rows, scales.axes["detection"].copy(), first, both_ways[:, 1].copy())
 
 
 @helper
@@ -162,54 +159,28 @@ def _adopt(density: Density, layout: Layout, cloud: int, source: Floats, destina
     return result
 
 
-@helper
-def _refresh(kernel: Kernel, layout: Layout, changed: Ints, touched: Ints, count: int) -> int:
-    """Update the changed clouds' lines. Adds to `touched` the segments that they reach before or after."""
-    gas, segments = kernel.gas, kernel.pixels.segments
-    for cloud in changed:
-        for row in layout.rows[cloud]:
-            for updated in range(2 if row != NONE else 0):
-                if updated:
-                    update_rows(gas, row, row + 1, 1.0)
-                for k in range(gas.rows[row].first_line, gas.rows[row].stop_line):
-                    first, stop = announce(kernel, gas.line_order[k])
-                    for s in range(first, stop):
-                        count = _insert(touched, count, layout.region_order[segments[s].region] * len(segments) + s)
-    return count
-
-
 @inlined
-def _insert(keys: Ints, count: int, key: int) -> int:
-    at = 0
-    while at < count and keys[at] < key:
-        at += 1
-    if at < count and keys[at] == key:
-        return count
-    for k in range(count, at, -1):
-        keys[k] = keys[k - 1]
-    keys[at] = key
-    return count + 1
+def _hopeless_part(gain: float) -> float:
+    return gain - max(min(gain, HOPELESS), -HOPELESS) if math.isfinite(gain) else -math.inf
 
 
 @compiled
 def step(
-    kernel: Kernel,
-    density: Density,
+    editor: Editor,
     layout: Layout,
+    clouds: Span,
     x: Floats,
     beta: float,
     jumps: int,
     swaps: float,
     rng: np.random.Generator,
-) -> float:
-    """Try some jumps, a share `swaps` of them swaps, updating `x`. Returns its log-likelihood."""
-    segments, values = kernel.pixels.segments, kernel.gas.values
-    log_likelihood(density, x)
-    trial, changed = x.copy(), np.empty(3, np.int64)
-    touched, saved = np.empty(len(segments), np.int64), np.empty(len(segments))
+) -> None:
+    """Try some jumps of a span of clouds, a share `swaps` of them swaps, updating `x`."""
+    kernel, density, edit = editor
+    values, trial, changed = kernel.gas.values, x.copy(), np.empty(3, np.int64)
     normals, uniforms = np.empty(2 + layout.columns.shape[1]), np.empty(2 + layout.columns.shape[1])
     for _ in range(jumps):
-        j = int(rng.random() * len(layout.z))
+        j = clouds[0] + int(rng.random() * (clouds[1] - clouds[0]))
         first, choices = layout.first_neighbour[j], layout.first_neighbour[j + 1] - layout.first_neighbour[j]
         if choices == 0:
             continue
@@ -233,23 +204,20 @@ def step(
                 gain += _adopt(density, layout, cloud, trial, values)
 
         # Delayed acceptance (Christen & Fox 2005): each test but the last sees only the hopeless part of one term.
-        early = gain - max(min(gain, HOPELESS), -HOPELESS) if math.isfinite(gain) else -math.inf
-        alive, gain, count, done = early >= 0 or math.log(rng.random()) < early, gain - early, NONE, 0
+        early = _hopeless_part(gain)
+        alive, gain, done = early >= 0 or math.log(rng.random()) < early, gain - early, 0
         if alive:
-            count = _refresh(kernel, layout, changed[:moved], touched, 0)
-        while alive and done < count:
-            segment = segments[touched[done] % len(segments)]
-            saved[done], done = segment.chi2, done + 1
-            evaluate_segment(kernel, segment, count < 0)
-            change = beta * (saved[done - 1] - segment.chi2) / 2
-            early = change - max(min(change, HOPELESS), -HOPELESS)
+            for cloud in changed[:moved]:
+                for row in layout.rows[cloud]:
+                    if row != NONE:
+                        edits.include(kernel, edit, row)
+            edits.reshape(kernel, edit, 1.0)
+        while alive and done < edit.counts[edits.SEGMENTS]:
+            change, done = beta * edits.rescore(kernel, edit.segments[done]), done + 1
+            early = _hopeless_part(change)
             alive, gain = early >= 0 or math.log(rng.random()) < early, gain + change - early
         alive = alive and math.log(rng.random()) < gain
         for cloud in changed[:moved]:
             _adopt(density, layout, cloud, trial if alive else x, x if alive else trial)
             _adopt(density, layout, cloud, x, values)
-        if not alive and count != NONE:
-            _refresh(kernel, layout, changed[:moved], touched, count)
-            for k in range(done):
-                segments[touched[k] % len(segments)].chi2 = saved[k]
-    return log_likelihood(density, x)
+        edits.close(kernel, edit, alive)

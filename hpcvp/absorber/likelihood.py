@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hpcvp.absorber import matrices
 from hpcvp.absorber.coordinates import Coordinates
 from hpcvp.absorber.entry import LOG_LIKELIHOOD, publish
 from hpcvp.absorber.gas_layout import SMALLEST_B_KMS, lay_out_gas
@@ -83,9 +84,6 @@ class Likelihood:
             rows = np.nonzero(used)[0]
             yield rows, jacobian[rows, : WIDTH * blocks].astype(float)
 
-    def information(self, x: Floats) -> Floats:
+    def information(self, x: Floats) -> matrices.Matrix:
         """JᵀJ, the Gauss-Newton Hessian of χ²/2."""
-        matrix = np.zeros((len(x), len(x)))
-        for rows, block in self.jacobians(x):
-            matrix[np.ix_(rows, rows)] += block @ block.T
-        return matrix
+        return matrices.summed(len(x), ((rows, block @ block.T) for rows, block in self.jacobians(x)))

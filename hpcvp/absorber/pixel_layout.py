@@ -112,12 +112,15 @@ def lay_out_pixels(
         flux[where[pixels.good]] = pixels.flux[pixels.good]
         inverse_error[where[pixels.good]] = 1 / pixels.error[pixels.good]
         lever[where] = pixels.wavelength_a / (region.pivot_a or (region.lo_a + region.hi_a) / 2) - 1
-    weights = _aligned_zeros(levels[-1]["stop_weight"])
+    weights = aligned_zeros(levels[-1]["stop_weight"])
     tables = records(SEGMENT, segments), records(LEVEL, levels), np.concatenate(all_edges), np.concatenate(cumulatives)
+    finest = tables[1]["samples"][tables[0]["stop_level"] - 1]
+    tables[0]["first_background"] = np.cumsum(finest) - finest
+    tables[0]["signal"] = np.add.reduceat(((1.0 - flux) * inverse_error) ** 2, tables[0]["first_pixel"])
     return Pixels(*tables, weights, flux, inverse_error, lever, transmission, fitted), places
 
 
-def _aligned_zeros(count: int) -> np.ndarray:
+def aligned_zeros(count: int) -> np.ndarray:
     """Sized for the worst case: pages that are never touched cost no memory."""
     spare = np.zeros(count + 16, np.float32)
     first = -spare.ctypes.data % 64 // 4
@@ -128,5 +131,5 @@ def allocate_scratch(gas: Gas, pixels: Pixels) -> Scratch:
     samples = int(pixels.levels["samples"].max())
     exact = gas.rules[gas.lines["stop_rule"] - 1]
     pieces = int(np.bincount(gas.lines["region"], exact["stop_node"] - exact["first_node"], 1).max()) + 1
-    grids = _aligned_zeros(samples), _aligned_zeros(samples), _aligned_zeros(3 * samples * pieces)
+    grids = aligned_zeros(samples), aligned_zeros(samples), aligned_zeros(3 * samples * pieces)
     return Scratch(*grids, np.zeros(pieces, PIECE), np.zeros(4 * len(gas.rows)), np.zeros(len(gas.values)))

@@ -24,7 +24,7 @@ ROW = record_type(
 LINK = record_type(ints="quantity value", floats="derivative")
 # One transition of one component in one region; from `centre` on, its shape at the current values.
 LINE = record_type(
-    ints="row region first_rule stop_rule is_limit first_node stop_node",
+    ints="row region first_rule stop_rule is_limit is_edited first_node stop_node",
     floats="origin shift1 shift2 strength ln_strength damping_kms ramp_kms "
     "centre width_kms ln_b_gain tau0 core_kms wing_kms lo hi spacing_kms",
 )
@@ -36,20 +36,24 @@ REGION = record_type(
     floats="tolerance ln_tolerance instrument_b_kms ln_instrument_b reach_kms",
 )
 # A run of pixels that shares one grid of samples. `lo` and `hi` bound the samples that its pixels see.
-# Every line that reaches it is in its range of lines.
+# Every line that reaches it is in its range of lines. `signal` is its χ² with no lines. The rest serves `edits`.
 SEGMENT = record_type(
-    ints="region first_pixel blocks uniform first_level stop_level first_line stop_line", floats="lo hi chi2"
+    ints="region first_pixel blocks uniform first_level stop_level first_line stop_line "
+    "is_edited first_background background_level",
+    floats="lo hi signal chi2 chi2_before background_spacing_kms",
 )
 # One choice of grid for a segment, and where its instrument weights are.
 LEVEL = record_type(ints="samples squares first_weight ready", floats="spacing_kms")
 # The stretch of samples that one node of one line covers, and where its profile is kept.
 PIECE = record_type(ints="line first stop kept", floats="tau0")
 CUMULATIVE_POINTS = 4096
+Span = tuple[Any, Any]  # first and stop
 
 
 class Gas(NamedTuple):
     values: Floats  # free coordinates, fixed ones, then 0 and 1
     rows: Records
+    every_row: np.ndarray
     links: Records
     lines: Records  # by region, then by wavelength
     line_order: np.ndarray  # the same, by row
@@ -96,7 +100,7 @@ def empty_kernel() -> Kernel:
 
     singles = [np.float32] * 3
     return Kernel(
-        Gas(*of(float, ROW, LINK, LINE, np.int64, RULE, NODE, REGION)),
+        Gas(*of(float, ROW, np.int64, LINK, LINE, np.int64, RULE, NODE, REGION)),
         Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, *singles, *singles)]),
         Scratch(*of(*singles, PIECE, float, float)),
     )

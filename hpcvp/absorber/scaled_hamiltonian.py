@@ -3,124 +3,243 @@
 The flow is dx_i = s_i·p_i, dp_i = s_i·∂ ln π/∂x_i. It conserves energy and volume whenever no s_i depends on its own
 x_i. So velocities scale with N and b, widths with N, and columns move in a fixed coordinate of their own.
 Each drift is then a shear, and their symmetric sequence is exactly reversible.
+
+A path moves every coordinate, or those in one window. Velocities bounce off its ends, so the way back picks the same.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from hpcvp.absorber import edits, guide
+from hpcvp.absorber.edits import Editor
 from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.scales import COLUMN, PLAIN, VELOCITY, WIDTH, Scales, column_at, column_position, update_scales
-from hpcvp.arrays import Floats
-from hpcvp.compiled import compiled, helper
-from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_likelihood_and_gradient, prior_term, reflect
+from hpcvp.arrays import Floats, Ints
+from hpcvp.compiled import YES, compiled, helper, inlined
+from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient, prior_term, reflect
 
-SLACK = 50.0  # paths follow a rougher χ²; the exact one decides whether they are accepted
+SLACK = 50.0
 DIVERGED = 50.0
-POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, TRIAL, GRADIENT = range(8)  # rows of the work array
+POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, GRADIENT = range(7)  # rows of the work array
 
 
-@helper
-def _place(scales: Scales, work: Floats, i: int, root_beta: float) -> None:
-    axis = scales.axes[i]
-    work[TRIAL, i] = work[POSITION, i]
+class Part(NamedTuple):
+    """What a path moves."""
+
+    coordinates: Ints
+    rows: Ints  # the components that use them; none if the path moves everything
+    window: Floats
+    boosts: Floats  # multiply the step of each of `coordinates`
+    slack: float = SLACK  # paths follow a rougher χ²; the exact one decides whether they are accepted
+
+
+class Tether(NamedTuple):
+    """A Gaussian in a part's coordinates, which takes over from the likelihood as β falls."""
+
+    centre: Floats
+    precision: Floats
+
+
+NO_TETHER = Tether(np.zeros(0), np.zeros((0, 0)))
+
+
+class Path(NamedTuple):
+    scales: Scales
+    coordinates: Ints
+    rows: Ints
+    tether: Tether
+    work: Floats  # a column for each of `coordinates`
+    values: Floats  # the kernel's, which hold the point reached
+    beta: float
+    slack: float
+    is_whole: bool
+
+
+@inlined
+def _place(path: Path, n: int) -> None:
+    work, i = path.work, path.coordinates[n]
+    axis = path.scales.axes[i]
+    path.values[i] = work[POSITION, n]
     if axis.kind == COLUMN:
-        ln_column, rate, work[BEND, i] = column_at(axis, work[POSITION, i], root_beta)
-        work[TRIAL, i], work[RATE, i], axis.linear = ln_column / LN10, rate / LN10, math.exp(ln_column)
+        ln_column, rate, work[BEND, n] = column_at(axis, work[POSITION, n], math.sqrt(path.beta))
+        path.values[i], work[RATE, n], axis.linear = ln_column / LN10, rate / LN10, math.exp(ln_column)
     elif axis.kind == WIDTH:
-        axis.linear = math.exp(work[POSITION, i])
+        axis.linear = math.exp(work[POSITION, n])
 
 
 @helper
-def _drift(scales: Scales, work: Floats, kind: int, time: float, root_beta: float) -> None:
-    for i in range(work.shape[1]):
-        if scales.axes[i].kind == kind:
-            moved = work[POSITION, i] + time * scales.axes[i].scale * work[MOMENTUM, i]
-            work[POSITION, i], direction = reflect(moved, work[LOWER, i], work[UPPER, i])
-            work[MOMENTUM, i] *= direction
-            _place(scales, work, i, root_beta)
+def _drift(path: Path, kind: int, time: float) -> None:
+    work = path.work
+    for n, i in enumerate(path.coordinates):
+        if path.scales.axes[i].kind == kind:
+            moved = work[POSITION, n] + time * path.scales.axes[i].scale * work[MOMENTUM, n]
+            work[POSITION, n], direction = reflect(moved, work[LOWER, n], work[UPPER, n])
+            work[MOMENTUM, n] *= direction
+            _place(path, n)
+
+
+@inlined
+def _pull(path: Path, n: int) -> float:
+    pull = 0.0
+    for m in range(len(path.tether.centre)):
+        pull += path.tether.precision[n, m] * (path.tether.centre[m] - path.values[path.coordinates[m]])
+    return pull
 
 
 @helper
-def _kick(density: Density, scales: Scales, work: Floats, beta: float, time: float) -> None:
-    for i in range(work.shape[1]):
-        force = (beta * work[GRADIENT, i] + prior_term(density, i, work[TRIAL, i])[1]) * work[RATE, i] + work[BEND, i]
-        work[MOMENTUM, i] += time * scales.axes[i].scale * force
+def _strain(path: Path) -> float:
+    """-ln of the tether's Gaussian, relative to its peak."""
+    strain = 0.0
+    for n in range(len(path.tether.centre)):
+        strain += _pull(path, n) * (path.tether.centre[n] - path.values[path.coordinates[n]]) / 2
+    return strain
 
 
 @helper
-def _energy(density: Density, work: Floats) -> float:
-    """All but the likelihood's part."""
-    energy = 0.0
-    for i in range(work.shape[1]):
-        energy += work[MOMENTUM, i] ** 2 / 2 - prior_term(density, i, work[TRIAL, i])[0] - math.log(work[RATE, i])
-    return energy
-
-
-@helper
-def _begin(density: Density, scales: Scales, work: Floats, x: Floats, beta: float) -> None:
-    root_beta = math.sqrt(beta)
-    for i in range(len(x)):
-        axis = scales.axes[i]
-        axis.scale = 1.0 if axis.kind == COLUMN else 1 / math.sqrt(axis.prior + beta * axis.fixed)
-        work[RATE, i], work[BEND, i] = 1.0, 0.0
-        for row, value in ((POSITION, x[i]), (LOWER, density.lower[i]), (UPPER, density.upper[i])):
-            work[row, i] = column_position(axis, value, root_beta) if axis.kind == COLUMN else value
-        _place(scales, work, i, root_beta)
-    update_scales(scales, WIDTH, beta)
-    update_scales(scales, VELOCITY, beta)
-
-
-@helper
-def _follow(density: Density, scales: Scales, work: Floats, beta: float, size: float, steps: int) -> bool:
-    """False if the path met an impossible state or blew up."""
-    root_beta = math.sqrt(beta)
-    log_likelihood_and_gradient(density, work[TRIAL], work[GRADIENT], SLACK)
-    _kick(density, scales, work, beta, size / 2)
-    for step in range(steps):
-        # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
-        for momentum in work[MOMENTUM]:
-            if not abs(momentum) < DIVERGED:
-                return False
-        _drift(scales, work, VELOCITY, size / 2, root_beta)
-        _drift(scales, work, WIDTH, size / 2, root_beta)
-        _drift(scales, work, COLUMN, size, root_beta)
-        _drift(scales, work, PLAIN, size, root_beta)
-        update_scales(scales, WIDTH, beta)
-        _drift(scales, work, WIDTH, size / 2, root_beta)
-        update_scales(scales, VELOCITY, beta)
-        _drift(scales, work, VELOCITY, size / 2, root_beta)
-        if not math.isfinite(log_likelihood_and_gradient(density, work[TRIAL], work[GRADIENT], SLACK)):
+def _kick(editor: Editor, path: Path, time: float) -> bool:
+    """False if the point is impossible or the path has blown up."""
+    kernel, density, edit = editor
+    work, is_sound = path.work, True
+    if path.is_whole:
+        if not math.isfinite(
+            log_likelihood_and_gradient(density, path.values[: work.shape[1]], work[GRADIENT], path.slack)
+        ):
             return False
-        _kick(density, scales, work, beta, size if step < steps - 1 else size / 2)
+    elif not guide.update_slopes(kernel, edit, path.slack):
+        return False
+    for n, i in enumerate(path.coordinates):
+        slope = prior_term(density, i, path.values[i])[1] - path.beta * kernel.scratch.value_slopes[i] / 2
+        slope += (1 - path.beta) * _pull(path, n)
+        # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
+        is_sound &= abs(work[MOMENTUM, n]) < DIVERGED
+        work[MOMENTUM, n] += time * path.scales.axes[i].scale * (slope * work[RATE, n] + work[BEND, n])
+        is_sound &= abs(work[MOMENTUM, n]) < DIVERGED
+    return is_sound
+
+
+@helper
+def _energy(density: Density, path: Path) -> float:
+    """All but the likelihood's part."""
+    energy, work = 0.0, path.work
+    for n, i in enumerate(path.coordinates):
+        energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density, i, path.values[i])[0] - math.log(work[RATE, n])
+    return energy + (1 - path.beta) * _strain(path)
+
+
+@helper
+def _rescale(path: Path, kind: int) -> None:
+    update_scales(path.scales, path.coordinates, path.rows, kind, path.beta)
+
+
+@helper
+def _begin(density: Density, path: Path, part: Part) -> None:
+    work, axes, root_beta = path.work, path.scales.axes, math.sqrt(path.beta)
+    for row in path.rows:  # a row may share its N or b with rows that stand still
+        log_n, b = path.scales.signals[row].log_n, path.scales.signals[row].b
+        axes[log_n].linear = math.exp(LN10 * path.values[log_n]) if axes[log_n].kind == COLUMN else axes[log_n].linear
+        axes[b].linear = math.exp(path.values[b]) if axes[b].kind == WIDTH else axes[b].linear
+    for n, i in enumerate(path.coordinates):
+        axis, lower, upper = axes[i], density.lower[i], density.upper[i]
+        axis.boost = part.boosts[n]
+        axis.tether = (1 - path.beta) * path.tether.precision[n, n] if len(path.tether.centre) else 0.0
+        axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + path.beta * axis.fixed)
+        if axis.kind == COLUMN:
+            rate = 0.0
+            if len(path.tether.centre):
+                rate = column_at(axis, column_position(axis, path.tether.centre[n], root_beta), root_beta)[1] / LN10
+            axis.scale = axis.boost / math.sqrt(1 + axis.tether * rate**2)
+        work[RATE, n], work[BEND, n] = 1.0, 0.0
+        if axis.kind == VELOCITY:
+            lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
+        for row, value in ((POSITION, path.values[i]), (LOWER, lower), (UPPER, upper)):
+            work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN else value
+        _place(path, n)
+    _rescale(path, WIDTH)
+    _rescale(path, VELOCITY)
+
+
+@helper
+def _follow(editor: Editor, path: Path, size: float, steps: int) -> bool:
+    for step in range(steps + 1):
+        if step > 0:
+            _drift(path, VELOCITY, size / 2)
+            _drift(path, WIDTH, size / 2)
+            _drift(path, COLUMN, size)
+            _drift(path, PLAIN, size)
+            _rescale(path, WIDTH)
+            _drift(path, WIDTH, size / 2)
+            _rescale(path, VELOCITY)
+            _drift(path, VELOCITY, size / 2)
+        if not _kick(editor, path, size if 0 < step < steps else size / 2):
+            return False
     return True
 
 
+@helper
+def _open_edit(editor: Editor, rows: Ints) -> None:
+    for row in rows:
+        edits.include(editor.kernel, editor.edit, row)
+
+
 @compiled
-def step(
-    density: Density,
+def run(
+    editor: Editor,
     scales: Scales,
+    part: Part,
+    tether: Tether,
     x: Floats,
-    current: float,
-    beta: float,
+    betas: Floats,
     size: float,
     steps: int,
     rng: np.random.Generator,
-) -> tuple[float, float]:
-    """One path on prior × likelihood^beta, updating `x`. Returns its log-likelihood and the chance of acceptance."""
-    work = np.empty((8, len(x)))
-    _begin(density, scales, work, x, beta)
-    for i in range(len(x)):
-        work[MOMENTUM, i] = rng.standard_normal()
-    before = _energy(density, work) - beta * current
-    if not _follow(density, scales, work, beta, size * (1.2 - 0.6 * rng.random()), steps):
-        return current, 0.0
-    for i in range(len(x)):
-        work[TRIAL, i] = min(max(work[TRIAL, i], density.lower[i]), density.upper[i])
-    proposed = log_likelihood(density, work[TRIAL])
-    gain = before - _energy(density, work) + beta * proposed
-    chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
-    if rng.random() >= chance:
-        return current, chance
-    copy_into(x, work[TRIAL])
-    return proposed, chance
+) -> tuple[float, Floats]:
+    """One path on prior × likelihood^β × tether^(1 - β) for each of `betas`, updating `x`.
+
+    The kernel may differ from `x` in the part's coordinates at first. Returns the mean chance of acceptance, and
+    ln(likelihood/tether) before each path and after the last.
+    """
+    kernel, density, edit = editor
+    values, coordinates, is_whole = kernel.gas.values, part.coordinates, len(part.rows) == 0
+    rows, work = kernel.gas.every_row if is_whole else part.rows, np.empty((7, len(coordinates)))
+    excesses, chances, is_stale = np.empty(len(betas) + 1), 0.0, False
+    for i in coordinates:
+        is_stale, values[i] = is_stale or values[i] != x[i], x[i]
+    if is_whole:
+        log_likelihood(density, x)
+    elif is_stale:
+        _open_edit(editor, rows)
+        edits.total_gain(kernel, edit)
+        edits.close(kernel, edit, YES)
+    for turn in range(len(betas) + 1):
+        beta = betas[turn] if turn < len(betas) else 1.0
+        path = Path(scales, coordinates, rows, tether, work, values, beta, part.slack, is_whole)
+        excesses[turn] = _strain(path)
+        for segment in kernel.pixels.segments:
+            excesses[turn] -= segment.chi2 / 2
+        if turn == len(betas):
+            break
+        _open_edit(editor, part.rows)
+        _begin(density, path, part)
+        for n in range(len(coordinates)):
+            work[MOMENTUM, n] = rng.standard_normal()
+        gain = _energy(density, path)
+        if _follow(editor, path, size * (1.2 - 0.6 * rng.random()), steps):
+            for i in coordinates:
+                values[i] = min(max(values[i], density.lower[i]), density.upper[i])
+            if is_whole:
+                gain += path.beta * (log_likelihood(density, values[: len(x)]) - excesses[turn])
+            else:
+                gain += path.beta * edits.total_gain(kernel, edit)
+            gain -= _energy(density, path)
+        else:
+            gain = -math.inf
+        chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
+        accepted, chances = rng.random() < chance, chances + chance
+        for i in coordinates:
+            x[i] = values[i] = values[i] if accepted else x[i]
+        edits.close(kernel, edit, accepted)
+        if is_whole and not accepted:
+            log_likelihood(density, x)
+    return chances / max(len(betas), 1), excesses

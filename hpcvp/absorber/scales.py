@@ -14,16 +14,16 @@ from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import Kind
 from hpcvp.absorber.records import record_type
-from hpcvp.arrays import Floats, Record, Records
-from hpcvp.compiled import compiled_in_place, helper, inlined
+from hpcvp.arrays import Floats, Ints, Record, Records
+from hpcvp.compiled import compiled_in_place, helper, inlined, labels
 
-PLAIN, COLUMN, VELOCITY, WIDTH = range(4)
+PLAIN, COLUMN, VELOCITY, WIDTH = labels(0, 1, 2, 3)
 _KINDS = {Kind.LOG_N: COLUMN, Kind.Z: VELOCITY, Kind.B: WIDTH}
 SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this central optical depth
 
 # One value of the kernel. `fixed` information is the same everywhere; `gain` corrects the formulas at the best fit.
 # For a column: `detection` is the N with a signal-to-noise ratio of 1, and `saturation` the least error of ln N.
-AXIS = record_type(ints="kind", floats="prior fixed gain detection saturation linear information scale")
+AXIS = record_type(ints="kind", floats="prior fixed gain detection saturation linear information tether boost scale")
 # One component: its signal-to-noise ratio is `per_column`·N/√W while weak and `per_b`·b/√W once saturated.
 SIGNAL = record_type(ints="log_n z b", floats="per_column per_b b_ratio instrument_b2 width_cap")
 
@@ -57,12 +57,16 @@ def column_position(axis: Record, log_n: float, root_beta: float) -> float:
 
 
 @helper
-def update_scales(scales: Scales, kind: int, beta: float) -> None:
-    """Set the scales of velocities, from N and b, or of widths, from N alone. `linear` holds each N and b."""
+def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta: float) -> None:
+    """Set the scales of velocities, from N and b, or of widths, from N alone. `linear` holds each N and b.
+
+    `rows` must hold every component that uses one of the `coordinates`.
+    """
     axes = scales.axes
-    for axis in axes:
-        axis.information = 0.0
-    for signal in scales.signals:
+    for i in coordinates:
+        axes[i].information = 0.0
+    for row in rows:
+        signal = scales.signals[row]
         weak = signal.per_column * axes[signal.log_n].linear
         if kind == WIDTH:
             unsaturated = 0.24 * weak**2
@@ -76,14 +80,15 @@ def update_scales(scales: Scales, kind: int, beta: float) -> None:
             ratio2 = amplitude**2 * math.sqrt(inverse_w2)
             # The noise itself ripples the likelihood, in proportion to the signal and not to its square.
             axes[signal.z].information += (ratio2 + math.sqrt(ratio2)) * inverse_w2
-    for axis in axes:
+    for i in coordinates:
+        axis = axes[i]
         if axis.kind == kind:
-            axis.scale = 1 / math.sqrt(axis.prior + beta * axis.gain * axis.information)
+            axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + beta * axis.gain * axis.information)
 
 
 @compiled_in_place
-def _update_from_python(scales: Scales, kind: int) -> None:
-    update_scales(scales, kind, 1.0)
+def _update_from_python(scales: Scales, coordinates: Ints, rows: Ints, kind: int) -> None:
+    update_scales(scales, coordinates, rows, kind, 1.0)
 
 
 def _line_weights(likelihood: Likelihood) -> Floats:
@@ -152,7 +157,7 @@ def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -
 
     scales = Scales(axes, signals)
     for kind in (VELOCITY, WIDTH):
-        _update_from_python(scales, kind)
+        _update_from_python(scales, np.arange(count), gas.every_row, kind)
         chosen = free["kind"] == kind
         free["gain"][chosen] = np.maximum(information[chosen] / (free["information"] + free["prior"])[chosen], 1.0)
     return scales

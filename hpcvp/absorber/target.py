@@ -1,11 +1,12 @@
 """An absorber as a target for the samplers."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hpcvp.absorber import labels
+from hpcvp.absorber import labels, matrices
 from hpcvp.absorber.clouds import find_clouds
 from hpcvp.absorber.explorer import AbsorberExplorer
 from hpcvp.absorber.fingerprint import fingerprint
@@ -62,10 +63,16 @@ class AbsorberTarget(Target):
 
     def settle_on(self, start: Floats) -> None:
         self.fit = describe_fit(self.likelihood, start)
-        self.start, self.covariance = start, self.fit.proposal_covariance
+        self.start = start
+        vars(self).pop("covariance", None)
         # A Gaussian posterior lies one in χ² above its minimum for each parameter; faded components add a little.
         self.highest_plausible_chi2 = self.fit.chi2 + 2 * len(start) + 40
         self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit)
+        self.blocks = self.explorer.homes
+
+    @cached_property
+    def covariance(self) -> Floats:  # type: ignore[override]  # dense, so left until a method asks for it
+        return matrices.inverse(self.fit.proposal_precision)
 
     def to_users(self, x: Floats) -> Floats:
         return self.likelihood.coordinates.to_users(x)

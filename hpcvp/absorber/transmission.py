@@ -1,4 +1,4 @@
-"""exp(-τ) on one segment's grid of samples."""
+"""The optical depth τ on one segment's grid of samples."""
 
 import math
 
@@ -7,12 +7,13 @@ import numpy as np
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.instrument import fill_weights
 from hpcvp.absorber.lanes import WIDTH, Lanes, counting, filled, load, store
-from hpcvp.absorber.records import Kernel, Scratch
+from hpcvp.absorber.records import Gas, Kernel, Scratch, Span
 from hpcvp.absorber.voigt import SMALL_DAMPING, damped_core, exp_minus, lightly_damped_core, wing
-from hpcvp.arrays import Record
-from hpcvp.compiled import helper, inlined
+from hpcvp.arrays import Record, Singles
+from hpcvp.compiled import helper, inlined, labels
 
 KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
+UNEDITED, EDITED, ALL = labels(1, 2, 3)  # which lines
 
 
 @inlined
@@ -37,21 +38,21 @@ def _add(
 
 
 @inlined
-def _window(centre: float, half_width: float, samples: int) -> tuple[int, int]:
+def _window(centre: float, half_width: float, span: Span) -> Span:
     """Whole blocks of samples."""
-    first = int(min(max(centre - half_width + 1, 0.0), samples)) & -WIDTH
-    return first, max(first, int(min(max(centre + half_width + WIDTH, 0.0), samples)) & -WIDTH)
+    first = int(min(max(centre - half_width + 1, span[0]), span[1])) & -WIDTH
+    return first, max(first, int(min(max(centre + half_width + WIDTH, span[0]), span[1])) & -WIDTH)
 
 
 @inlined
 def _add_node(
-    scratch: Scratch, line: Record, node: Record, lo: float, level: Record, piece: Record, keep: bool
+    scratch: Scratch, line: Record, node: Record, lo: float, level: Record, span: Span, piece: Record, keep: bool
 ) -> None:
     per_kms = 1 / level.spacing_kms
     centre = (line.centre + node.offset_kms - lo) * per_kms
     reach = max(line.core_kms, line.wing_kms * node.root_share)
-    piece.first, piece.stop = _window(centre, reach * per_kms, level.samples)
-    core_first, core_stop = _window(centre, line.core_kms * per_kms, level.samples)
+    piece.first, piece.stop = _window(centre, reach * per_kms, span)
+    core_first, core_stop = _window(centre, line.core_kms * per_kms, span)
     piece.tau0 = line.tau0 * node.share
     tau0, a = np.float32(piece.tau0), np.float32(line.damping_kms / line.width_kms)
 
@@ -76,7 +77,7 @@ def _add_node(
 
 
 @inlined
-def announce(kernel: Kernel, index: int) -> tuple[int, int]:
+def announce(kernel: Kernel, index: int) -> Span:
     """Put a line into the range of each segment that it reaches. Returns the range of those segments."""
     line, segments = kernel.gas.lines[index], kernel.pixels.segments
     region = kernel.gas.regions[line.region]
@@ -92,41 +93,49 @@ def announce(kernel: Kernel, index: int) -> tuple[int, int]:
     return first, stop
 
 
-@helper
-def transmit(kernel: Kernel, segment: Record, keep: bool) -> tuple[int, int]:
-    """Fill `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`. Returns the level and their count."""
-    gas, pixels, scratch = kernel
-    region = gas.regions[segment.region]
-    spacing_kms = math.inf
-    for k in range(segment.first_line, segment.stop_line):
-        line = gas.lines[k]
-        if (
-            max(line.lo, line.centre - line.core_kms) < segment.hi
-            and min(line.hi, line.centre + line.core_kms) > segment.lo
-        ):
+@inlined
+def reaches(line: Record, segment: Record, which: int) -> bool:
+    return (which >> line.is_edited) & 1 and line.lo < segment.hi and line.hi > segment.lo
+
+
+@inlined
+def needed_spacing(kernel: Kernel, segment: Record, which: int) -> float:
+    spacing_kms = kernel.gas.regions[segment.region].instrument_b_kms
+    for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
+        if reaches(line, segment, which) and segment.lo - line.core_kms < line.centre < segment.hi + line.core_kms:
             spacing_kms = min(spacing_kms, line.spacing_kms)
-    spacing_kms = min(spacing_kms, region.instrument_b_kms)
-    chosen = segment.first_level
+    return spacing_kms
+
+
+@inlined
+def choose_level(kernel: Kernel, segment: Record, spacing_kms: float) -> int:
+    pixels, chosen = kernel.pixels, segment.first_level
     while chosen < segment.stop_level - 1 and pixels.levels[chosen].spacing_kms > spacing_kms:
         chosen += 1
-    level = pixels.levels[chosen]
-    if not level.ready:
-        fill_weights(pixels, region, segment, level)
+    if not pixels.levels[chosen].ready:
+        fill_weights(pixels, kernel.gas.regions[segment.region], segment, pixels.levels[chosen])
+    return chosen
 
-    for sample in range(0, level.samples, WIDTH):
-        store(scratch.samples, sample, filled(0.0))
+
+@inlined
+def clear(samples: Singles, span: Span) -> None:
+    for sample in range(span[0], span[1], WIDTH):
+        store(samples, sample, filled(0.0))
+
+
+@helper
+def add_lines(gas: Gas, scratch: Scratch, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
+    """Add τ to a span of `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`, and count them."""
     count = kept = 0
     for k in range(segment.first_line, segment.stop_line):
         line = gas.lines[k]
-        if line.lo < segment.hi and line.hi > segment.lo:
+        if reaches(line, segment, which):
             for n in range(line.first_node, line.stop_node):
                 piece = scratch.pieces[count]
                 piece.line, piece.kept = k, kept
                 if keep:  # written out twice so that each copy is compiled for a constant
-                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, piece, True)
+                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, span, piece, True)
                     count, kept = count + 1, kept + 3 * (piece.stop - piece.first)
                 else:
-                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, piece, False)
-    for sample in range(0, level.samples, WIDTH):
-        store(scratch.samples, sample, exp_minus(load(scratch.samples, sample)))
-    return chosen, count
+                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, span, piece, False)
+    return count

@@ -82,7 +82,7 @@ def fit(source: Source, atom: File = None, setup: File = None, *, out: File = No
     model, best = likelihood.model, describe_fit(likelihood, minimise(likelihood, likelihood.start))
     values, errors = (
         likelihood.coordinates.to_users(best.x),
-        np.sqrt(np.diag(best.covariance)) * likelihood.coordinates.gains(best.x),
+        best.errors * likelihood.coordinates.gains(best.x),
     )
     reduced = best.chi2 / likelihood.degrees_of_freedom
     result: dict[str, Any] = {"name": model.name, "simulated": model.simulation is not None, "chi2": best.chi2}

@@ -15,8 +15,9 @@ from hpcvp.catalogue import ledger
 from hpcvp.catalogue.entries import Entry, read_entries, safe_name
 from hpcvp.catalogue.ledger import Item
 from hpcvp.catalogue.table import write_table
-from hpcvp.catalogue.worker import Announce, Worker, queue_of, reason_for, stop_if_asked
+from hpcvp.catalogue.worker import Announce, Worker, queue_of, reason_for
 from hpcvp.ensemble import signals
+from hpcvp.ensemble.signals import stop_if_asked
 from hpcvp.ensemble.world import World, everyone
 from hpcvp.errors import InputError, Interrupted
 from hpcvp.results import blinding

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from hpcvp.ensemble import loop, signals
 from hpcvp.ensemble.state import RunState
 from hpcvp.ensemble.world import World
-from hpcvp.errors import InputError, Interrupted
+from hpcvp.errors import InputError
 from hpcvp.results import blinding, checkpoint, hdf5
 from hpcvp.results.assembly import Findings, Sample, assemble
 from hpcvp.results.files import Lock, locked, write_json
@@ -151,12 +151,6 @@ class _Root:
         return versions[self.folder].summary
 
 
-def _stop_if_asked() -> None:
-    """For before and after the sampling, when there is nothing new to save."""
-    if signals.stop_requested():
-        raise Interrupted("Stopped by a signal. The same command goes on from here.")
-
-
 def _seat(world: World, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
     size = settings.ranks_per_chain
     if world.size % size:
@@ -188,7 +182,7 @@ def run_problem(
             raise InputError(
                 f"--target-ess {settings.target_ess} would need over 4 GB for {len(target.names)} parameters. Lower it."
             )
-        target.poll = _stop_if_asked
+        target.poll = signals.stop_if_asked
         seat, team = _seat(world, settings, cleanup)
 
         def open_folder() -> _Root | None:
@@ -200,7 +194,7 @@ def run_problem(
             return opened
 
         def prepare() -> None:
-            _stop_if_asked()
+            signals.stop_if_asked()
             target.settle_on(start)
             METHODS[settings.method](target, settings, Team()).rehearse()
 

@@ -10,7 +10,7 @@ from typing import Any
 from hpcvp.catalogue import ledger
 from hpcvp.catalogue.ledger import Item, Outcome
 from hpcvp.catalogue.table import write_table
-from hpcvp.ensemble.signals import stop_requested
+from hpcvp.ensemble.signals import stop_if_asked, stop_requested
 from hpcvp.ensemble.world import RankError, World
 from hpcvp.errors import InputError, Interrupted
 from hpcvp.results.files import CannotWrite, FolderInUse, live_owner, locked, shows_life
@@ -18,11 +18,6 @@ from hpcvp.results.files import CannotWrite, FolderInUse, live_owner, locked, sh
 SUSPECT_DEATHS = 2
 TABLE_SECONDS, TABLE_COST = 10.0, 100  # rewriting the table takes at most a hundredth of the time
 Announce = Callable[[str, str, str], None]  # takes an absorber's name, its status and the reason
-
-
-def stop_if_asked() -> None:
-    if stop_requested():
-        raise Interrupted("Stopped by a signal, with all work saved. The same command goes on from here.")
 
 
 def reason_for(error: Exception) -> str:

@@ -51,7 +51,7 @@ def catalogue(
         int | None, Option(min=1, help="Ranks in each group. Default: 1, or up to 4 where ranks outnumber absorbers.")
     ] = None,
     ranks_per_chain: options.RanksPerChain = None,
-    tries: Annotated[int | None, Option(help="Tries in each step of mtm, as for `hpcvp run`.")] = None,
+    tries: options.Tries = None,
     blind: options.Blind = False,
     ranks: options.Ranks = None,
     as_json: options.Json = False,

@@ -28,6 +28,7 @@ MaxTime = Annotated[
 RanksPerChain = Annotated[
     int | None, Option(help="Ranks that share each chain's tries, with --method mtm. Default: 1.")
 ]
+Tries = Annotated[int | None, Option(help="Tries in each step of mtm. Default: 3, or 8 from 100 parameters up.")]
 Ranks = Annotated[int | None, Option("-n", "--ranks", min=1, help="Start mpiexec with this many ranks.")]
 Blind = Annotated[bool, Option("--blind", help="Hide a fixed offset in Δα/α and Δμ/μ until `hpcvp unblind`.")]
 

@@ -27,9 +27,7 @@ def run(
         Path | None, Option(metavar="MODEL", help="Take starting values from this model; the priors stay.")
     ] = None,
     ranks_per_chain: options.RanksPerChain = None,
-    tries: Annotated[
-        int | None, Option(help="Tries in each step of mtm. Default: 3, or 8 from 100 parameters up.")
-    ] = None,
+    tries: options.Tries = None,
     blind: options.Blind = False,
     ranks: options.Ranks = None,
     as_json: options.Json = False,

@@ -19,7 +19,8 @@ from hpcvp.errors import Interrupted
 from hpcvp.sampling.chain import Chain, Stage
 from hpcvp.sampling.methods.base import Method
 
-BLOCK_SECONDS = 1.0
+# Ranks wait for the slowest and for the root after each block, so blocks grow with the run and with the root's work.
+BLOCK_SHARE, BLOCK_SECONDS, BLOCK_COST = 0.05, (1.0, 5.0), 30
 # Short runs are saved often and long ones each minute, but saving never takes over a thirtieth of the time.
 CHECKPOINT_SHARE, CHECKPOINT_SECONDS, CHECKPOINT_COST = 0.1, (0.5, 60.0), 30
 
@@ -52,7 +53,7 @@ class Seat:
 def begin(method: Method, identity: dict[str, str], chains: int) -> RunState:
     """The state of a new run, for a target that has settled on its best fit."""
     target, seed = method.target, method.settings.seed
-    stage = method.first_stage()
+    stage = method.first_stage(chains)
     started = [method.new_chain(stream) for stream in np.random.SeedSequence(seed).spawn(chains)]
     best = np.append(target.start, target.log_likelihood(target.start))
     return RunState(
@@ -63,7 +64,7 @@ def begin(method: Method, identity: dict[str, str], chains: int) -> RunState:
 def advance(method: Method, chain: Chain, stage: Stage, first: int, count: int, stride: int) -> Floats:
     """Every `stride`th draw of the stage that falls in these sweeps."""
     if first == 0:
-        chain.acceptance = 0.0
+        chain.acceptance, chain.tallies = 0.0, np.zeros((len(stage.lessons), 2))
     draws, kept = np.empty((stage.draws_per_sweep, method.count + 1)), []
     for index in range(first, first + count):
         chain.acceptance += method.sweep(chain, stage, index, draws)
@@ -84,11 +85,15 @@ class Conductor:
         self.count = 0
 
     def take(self, reports: list[Report]) -> None:
+        began = time.monotonic()
         results = {index: result for report in reports for index, result in report.chains.items()}
         chains, draws = zip(*(results[index] for index in range(len(results))), strict=True)
         root.absorb(self.state, list(chains), np.stack(draws), self.count, self.method.settings.target_ess)
         pace = max(report.seconds for report in reports) / self.count
-        self.block = max(min(int(BLOCK_SECONDS / pace), 8 * self.block), 1)
+        seconds = np.clip(
+            max(BLOCK_SHARE * self.state.seconds, BLOCK_COST * (time.monotonic() - began)), *BLOCK_SECONDS
+        )
+        self.block = max(min(int(seconds / pace), 8 * self.block), 1)
         self.stop = any(report.stop for report in reports)
 
     def decide(self) -> Order:

@@ -34,7 +34,7 @@ def stage_record(state: RunState, method: Method) -> StageRecord:
         steps=state.sweep * stage.draws_per_sweep * stage.steps_per_draw,
         seconds=state.seconds - state.stage_began,
         acceptance=_acceptance(state),
-        size=stage.size or float(np.median([chain.explorer_sizes[0] for chain in state.chains])),
+        size=stage.size or float(np.median([chain.explorer_sizes[0, 0] for chain in state.chains])),
         replicas=len(stage.betas),
         mean_chi2=-2 * log_likelihoods.mean(axis=1),
         autocorrelation_steps=lengths * state.trace.stride * stage.steps_per_draw,
@@ -51,9 +51,14 @@ def _note_best(state: RunState) -> None:
     state.best = max(state.best, flat[flat[:, -1].argmax()].copy(), key=lambda draw: draw[-1])
 
 
-def end_stage(state: RunState, method: Method) -> None:
+def _pooled(state: RunState) -> Pooled:
     size = float(np.median([chain.size for chain in state.chains]))
-    _enter(state, method, method.next_stage(state.stage, Pooled(*state.trace.kept(0.0), _acceptance(state), size)))
+    tallies = np.sum([chain.tallies for chain in state.chains], axis=0)
+    return Pooled(*state.trace.kept(state.stage.burn_in), _acceptance(state), size, tallies)
+
+
+def end_stage(state: RunState, method: Method) -> None:
+    _enter(state, method, method.next_stage(state.stage, _pooled(state)))
 
 
 def _enter(state: RunState, method: Method, stage: Stage) -> None:
@@ -83,7 +88,7 @@ def check(state: RunState, method: Method) -> None:
     growth = min(max(1.05 * wanted / max(verdict.ess, 1.0), LEAST_GROWTH), MOST_GROWTH if verdict.ess < 1000 else 10.0)
     if verdict.reasons:
         state.next_check = math.ceil(state.sweep * growth)
-        if stage := method.start_over(state.stage, state.trace.kept(0.5)[1]):
+        if stage := method.start_over(state.stage, _pooled(state), state.sweep, verdict.ess):
             _enter(state, method, stage)
 
 

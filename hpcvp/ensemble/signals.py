@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from hpcvp.errors import Interrupted
+
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGINT)
 # Not a threading.Event: setting one takes a lock, on which a second signal's handler would wait for ever.
 _received: set[int] = set()
@@ -12,6 +14,12 @@ _received: set[int] = set()
 
 def stop_requested() -> bool:
     return bool(_received)
+
+
+def stop_if_asked() -> None:
+    """For moments when there is nothing new to save."""
+    if stop_requested():
+        raise Interrupted("Stopped by a signal, with all work saved. The same command goes on from here.")
 
 
 def _request_stop(number: int, _: object) -> None:

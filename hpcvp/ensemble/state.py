@@ -10,6 +10,7 @@ from hpcvp.sampling.chain import Chain, Stage
 from hpcvp.sampling.verdict import LEAST_DRAWS
 
 STORED_DRAWS = 8192  # over all chains; more if the target ESS needs it
+LEAST_STORED = 128  # of each chain
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Trace:
         return cls(np.zeros((chains, 0, count + 1)))
 
     def extend(self, new: Floats, target_ess: int) -> None:
-        capacity = max(max(STORED_DRAWS, 4 * target_ess) // len(self.draws), 256)
+        capacity = max(max(STORED_DRAWS, 4 * target_ess) // len(self.draws), LEAST_STORED)
         self.draws = np.concatenate([self.draws, new], axis=1)
         while self.draws.shape[1] > capacity:
             self.draws, self.stride = self.draws[:, 1::2], 2 * self.stride

@@ -9,7 +9,7 @@ from hpcvp.compiled import compiled, inlined
 from hpcvp.exoplanet.peaks import Peak
 from hpcvp.sampling import one_at_a_time
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior
-from hpcvp.sampling.explorer import GeneralExplorer
+from hpcvp.sampling.explorer import UNTUNED, GeneralExplorer
 from hpcvp.sampling.target import Target
 
 FROM_PRIOR = 0.2  # of leaps; without them a chain far from every peak could never leap
@@ -61,7 +61,7 @@ class OrbitExplorer(GeneralExplorer):
         self.cooling_sweeps = COOLING_SWEEPS
 
     def step(
-        self, x: Floats, current: float, beta: float, size: float, rng: np.random.Generator
-    ) -> tuple[float, float]:
+        self, x: Floats, current: float, beta: float, sizes: Floats, rng: np.random.Generator
+    ) -> tuple[float, Floats]:
         current = one_at_a_time.step(self.target.density, x, current, beta, self.smallest_steps, 2, rng)
-        return leap(self.target.density, x, current, beta, self.centres, self.widths, rng), math.nan
+        return leap(self.target.density, x, current, beta, self.centres, self.widths, rng), UNTUNED

@@ -72,7 +72,7 @@ def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
         else:
             draft, settled = growth.grown(fitter, growth.pruned(fitter, draft)), True
     validate(draft.likelihood)
-    error_ppm = float(describe_fit(draft.likelihood, draft.x).covariance[0, 0] ** 0.5)
+    error_ppm = float(describe_fit(draft.likelihood, draft.x).errors[0])
     warnings = list(_warnings(selection, fitter, draft, error_ppm))
     if not settled:
         warnings.append("Faults were still being found when the search ended. Look at every transition.")

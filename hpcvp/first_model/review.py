@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hpcvp.absorber import matrices
 from hpcvp.absorber.fit import describe_fit
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import Kind
@@ -31,7 +32,7 @@ def _worst_feature(r: Residuals, element: float, noise: float) -> tuple[float, M
 def shifts(fitter: Fitter, draft: Draft) -> dict[Candidate, tuple[float, float]]:
     """The velocity by which each transition would move if it alone were freed, and its error, to first order."""
     likelihood = Likelihood(fitter.model(draft.clouds, draft.others, shifts=True))
-    matrix = np.linalg.inv(describe_fit(likelihood, likelihood.start).proposal_covariance)
+    matrix = matrices.dense(describe_fit(likelihood, likelihood.start).proposal_precision)
     own = np.array([parameter.kind == Kind.SHIFT for parameter in likelihood.model.free])
     cross = matrix[np.ix_(~own, own)]
     precision = np.diag(matrix)[own] - (cross * np.linalg.solve(matrix[np.ix_(~own, ~own)], cross)).sum(axis=0)

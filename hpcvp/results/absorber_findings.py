@@ -34,7 +34,7 @@ def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
 def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
     """By the name of its redshift: the share of draws in which a cloud is too faint to detect, if that is large."""
     signals, shares = target.explorer.scales.signals, {}
-    for cloud in target.clouds:
+    for cloud in (cloud for cloud in target.clouds if len(cloud.columns) == len(cloud.rows)):
         rows = signals[list(cloud.rows)]
         widths = np.sqrt(np.exp(2 * draws[..., rows["b"]]) + rows["instrument_b2"])
         ratio2 = ((rows["per_column"] * 10 ** draws[..., rows["log_n"]]) ** 2 / widths).sum(axis=-1)
@@ -95,7 +95,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
         "optimiser": target.to_users(fit.x),
         "best_fit": target.to_users(best),
     }
-    columns["optimiser_error"] = np.sqrt(np.diag(fit.covariance)) * likelihood.coordinates.gains(fit.x)
+    columns["optimiser_error"] = fit.errors * likelihood.coordinates.gains(fit.x)
     parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
     sentences = _sentences(summary, sample.converged)
     for i, parameter in enumerate(model.free):

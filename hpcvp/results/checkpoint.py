@@ -9,7 +9,7 @@ from hpcvp.ensemble.state import RunState, StageRecord, Trace
 from hpcvp.results import hdf5
 from hpcvp.sampling.chain import Chain, Stage
 
-_ARRAYS = ("positions", "log_likelihoods", "explorer_sizes", "size", "acceptance")
+_ARRAYS = ("positions", "log_likelihoods", "explorer_sizes", "size", "acceptance", "tallies")
 
 
 def save(path: Path, state: RunState) -> None:
@@ -28,6 +28,9 @@ def save(path: Path, state: RunState) -> None:
 def load(path: Path) -> RunState:
     tree = hdf5.read_checkpoint(path)
     chains = []
+    if "tallies" not in tree["chains"]:  # format 1 had no leaps, and one step size for each replica
+        sizes = tree["chains"]["explorer_sizes"]
+        tree["chains"] |= {"explorer_sizes": sizes[..., None], "tallies": np.zeros((len(sizes), 0, 2))}
     for index, stream in enumerate(tree["chains"]["streams"]):
         rng = np.random.default_rng()
         rng.bit_generator.state = json.loads(stream)

@@ -10,6 +10,7 @@ from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD
 from hpcvp.exoplanet.peaks import same_period
 from hpcvp.exoplanet.target import OrbitTarget
 from hpcvp.results.assembly import Findings, Sample
+from hpcvp.sampling.explorer import UNTUNED
 
 NOTABLE_SHARE = 0.02
 LEAST_ALIGNMENT = 0.6  # the mean resultant length of an angle whose sd is one radian
@@ -56,7 +57,7 @@ def _settling(target: OrbitTarget) -> Floats:
     x = explorer.starting_point(rng)
     current, path = target.log_likelihood(x), [x.copy()]
     for power in np.linspace(1, -0.5, SETTLING_SWEEPS).clip(0):
-        current = explorer.step(x, current, explorer.hottest**power, 0.0, rng)[0]
+        current = explorer.step(x, current, explorer.hottest**power, UNTUNED, rng)[0]
         path.append(x.copy())
     return target.to_users(np.array(path))
 

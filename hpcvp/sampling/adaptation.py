@@ -1,16 +1,17 @@
 """Step sizes and covariances, learnt from draws that are not kept."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling.density import Density
 
 
-def nudged(size: float, acceptance: float, wanted: float, sweep: int) -> float:
-    """Robbins-Monro on the logarithm of a step size."""
-    return size * math.exp((acceptance - wanted) * max(0.02, 1 / math.sqrt(4 + sweep)))
+def nudged(size: Any, acceptance: Any, wanted: float, sweep: int) -> Any:
+    """Robbins-Monro on the logarithm of a step size, or of each in an array."""
+    return size * np.exp((acceptance - wanted) * max(0.02, 1 / math.sqrt(4 + sweep)))
 
 
 def unwrapped(density: Density, draws: Floats) -> Floats:
@@ -28,7 +29,7 @@ def unwrapped(density: Density, draws: Floats) -> Floats:
     return result
 
 
-def reestimated_axes(draws: Floats, previous_axes: Floats) -> Floats:
+def reestimated_axes(draws: Floats, previous_axes: Floats, blocks: Ints | None = None) -> Floats:
     """Lᵀ for the covariance LLᵀ of (draw, coordinate), shrunk towards the previous one so that it stays positive.
 
     Shrinking is done after whitening, and with few distinct points it leaves the previous shape in place.
@@ -37,12 +38,17 @@ def reestimated_axes(draws: Floats, previous_axes: Floats) -> Floats:
     whitened = np.linalg.solve(previous_axes.T, (draws - draws.mean(axis=0)).T)
     sample = whitened @ whitened.T / len(draws)
     distinct = np.count_nonzero(np.diff(draws, axis=0).any(axis=1))
-    trust = distinct / (distinct + count + 5)
+    trust = distinct / (distinct + (count if blocks is None else np.bincount(blocks).max()) + 5)
     typical = min(max(float(np.median(np.diag(sample))), 1e-4), 1.0)
-    return np.ascontiguousarray(
-        np.linalg.cholesky(trust * sample + (1 - trust) * typical * np.eye(count)).T @ previous_axes
-    )
+    return axes_of(trust * sample + (1 - trust) * typical * np.eye(count), blocks) @ previous_axes
 
 
-def axes_of(covariance: Floats) -> Floats:
-    return np.ascontiguousarray(np.linalg.cholesky(covariance).T)
+def axes_of(covariance: Floats, blocks: Ints | None = None) -> Floats:
+    """Lᵀ. With `blocks`, a number for each coordinate, those in different blocks are tied only through block 0."""
+    if blocks is None:
+        return np.ascontiguousarray(np.linalg.cholesky(covariance).T)
+    order, shared = np.argsort(blocks, kind="stable"), np.count_nonzero(blocks == 0)
+    axes, own = axes_of(covariance[np.ix_(order, order)]), blocks[order[shared:]]
+    rest = axes[shared:, shared:]
+    rest[:] = axes_of(rest.T @ rest * (own[:, None] == own))
+    return axes[np.ix_(np.argsort(order), np.argsort(order))]

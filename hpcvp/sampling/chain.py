@@ -1,10 +1,13 @@
 """A chain's state and a stage's plan, as plain data that can be sent between ranks and saved."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from hpcvp.arrays import Floats
+
+Lessons = list[dict[str, Any]]  # of arrays and numbers, which only the explorer that made them reads
 
 
 @dataclass
@@ -14,9 +17,10 @@ class Chain:
     rng: np.random.Generator
     positions: Floats  # (replica, coordinate); replica 0 is the chain itself, the rest are hotter
     log_likelihoods: Floats
-    explorer_sizes: Floats  # by replica
+    explorer_sizes: Floats  # (replica, move)
     size: float = 1.0  # of the move that uses the stage's covariance
     acceptance: float = 0.0  # summed over this stage's sweeps
+    tallies: Floats = field(default_factory=lambda: np.zeros((0, 2)))  # leaps tried and made in this stage, by lesson
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Stage:
     size: float = 0.0
     axes: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # Lᵀ, for Σ = LLᵀ
     betas: Floats = field(default_factory=lambda: np.ones(1))
+    lessons: Lessons = field(default_factory=list)
     explore_every: int = 1  # sweeps, for `auto`
     number: int = 0  # counts the stages of this name
 
@@ -44,3 +49,4 @@ class Pooled:
     log_likelihoods: Floats
     acceptance: float
     size: float  # the chains' median
+    tallies: Floats  # their sum

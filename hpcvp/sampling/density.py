@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from hpcvp.arrays import Flags, Floats
-from hpcvp.compiled import call, inlined
+from hpcvp.arrays import Flags, Floats, Ints
+from hpcvp.compiled import call, compiled_in_place, inlined
 
 # log_likelihood(data, x, gradient or null, len(x), slack). A slack above 1 permits a quicker, rougher answer.
 DOUBLES = types.CPointer(types.float64)
@@ -67,6 +67,15 @@ def log_prior(density: Density, x: Floats) -> float:
                 return -math.inf
             x[i] = density.lower[i] + (x[i] - density.lower[i]) % (density.upper[i] - density.lower[i])
         result += prior_term(density, i, x[i])[0]
+    return result
+
+
+@compiled_in_place
+def log_prior_of(density: Density, coordinates: Ints, values: Floats) -> float:
+    """Of some coordinates that are inside their limits."""
+    result = 0.0
+    for n, i in enumerate(coordinates):
+        result += prior_term(density, i, values[n])[0]
     return result
 
 

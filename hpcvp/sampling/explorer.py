@@ -7,13 +7,15 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.sampling import one_at_a_time
-from hpcvp.sampling.tempering import Parts, exchange, no_parts
+from hpcvp.sampling.chain import Chain, Lessons, Pooled
+from hpcvp.sampling.tempering import exchange
 
 if TYPE_CHECKING:
     from hpcvp.sampling.target import Target
 
 MOST_REPLICAS = 24
 PRIOR_DRAWS = 64
+UNTUNED = np.full(1, math.nan)
 
 
 class Explorer:
@@ -21,15 +23,24 @@ class Explorer:
     cooling_sweeps: int
     betas: Floats  # of a chain's replicas once cooled, from 1 down
     least_sweeps: int  # before a rough posterior can be called converged
-    parts: Parts
+    moves = 1  # each has a step size of its own
+    scouts = 0  # where there is no ladder: the replicas that are cooled to look for basins
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
 
     def step(
-        self, x: Floats, current: float, beta: float, size: float, rng: np.random.Generator
-    ) -> tuple[float, float]:
-        """Update `x` on prior × likelihood^beta. Returns its log-likelihood, and the acceptance (NaN if untuned)."""
+        self, x: Floats, current: float, beta: float, sizes: Floats, rng: np.random.Generator
+    ) -> tuple[float, Floats]:
+        """Update `x` on prior × likelihood^beta. Returns its log-likelihood, and each move's acceptance or NaN."""
+        raise NotImplementedError
+
+    def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
+        """What `leap` needs to know of the basins, from a stage and the lessons that it used."""
+        return []
+
+    def leap(self, chain: Chain, lessons: Lessons, sweep: int) -> None:
+        """Try to carry the chain's coldest replica to other basins."""
         raise NotImplementedError
 
 
@@ -43,15 +54,15 @@ class GeneralExplorer(Explorer):
         self.hottest = min(count / max(best_log_likelihood - typical, 1.0), 0.5)
         replicas = 1 + math.ceil(-math.log(self.hottest) / math.log(1 + 2.6 / math.sqrt(count)))
         self.betas = np.geomspace(1, self.hottest, min(replicas, MOST_REPLICAS))
-        self.cooling_sweeps, self.least_sweeps, self.parts = 400, 400, no_parts(count)
+        self.cooling_sweeps = self.least_sweeps = 400
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.target.from_prior(rng)
 
     def step(
-        self, x: Floats, current: float, beta: float, size: float, rng: np.random.Generator
-    ) -> tuple[float, float]:
-        return one_at_a_time.step(self.target.density, x, current, beta, self.smallest_steps, 3, rng), math.nan
+        self, x: Floats, current: float, beta: float, sizes: Floats, rng: np.random.Generator
+    ) -> tuple[float, Floats]:
+        return one_at_a_time.step(self.target.density, x, current, beta, self.smallest_steps, 3, rng), UNTUNED
 
 
 def search(target: "Target", rng: np.random.Generator) -> Floats:
@@ -64,8 +75,10 @@ def search(target: "Target", rng: np.random.Generator) -> Floats:
         betas = explorer.betas
         positions, currents = np.tile(best, (len(betas), 1)), np.full(len(betas), highest)
         for sweep in range(explorer.cooling_sweeps):
-            currents[:] = [explorer.step(positions[k], currents[k], beta, 0.0, rng)[0] for k, beta in enumerate(betas)]
-            exchange(density, explorer.parts, positions, currents, betas, sweep % 2, rng)
+            currents[:] = [
+                explorer.step(positions[k], currents[k], beta, UNTUNED, rng)[0] for k, beta in enumerate(betas)
+            ]
+            exchange(positions, currents, betas, sweep % 2, rng)
             target.raise_pending_error()
             if currents[0] > highest:
                 best, highest = positions[0].copy(), currents[0]

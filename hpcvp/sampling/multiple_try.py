@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import compiled, helper
 from hpcvp.sampling.density import Density, copy_into, log_prior, record
 from hpcvp.sampling.team import Team, evaluate_all
@@ -20,16 +20,24 @@ def radius(rng: np.random.Generator) -> float:
     return rng.standard_exponential()
 
 
+def runs_of(axes: Floats) -> Ints:
+    """(run, 3): the row, first column and stop of each stretch that is not zero. A step costs only these."""
+    rows, ends = np.nonzero(np.diff(axes != 0, prepend=False, append=False))
+    return np.column_stack([rows[::2], ends[::2], ends[1::2]])
+
+
 @helper
-def _displace(centre: Floats, axes: Floats, direction: Floats, length: float, point: Floats) -> None:
+def _displace(centre: Floats, axes: Floats, runs: Ints, direction: Floats, length: float, point: Floats) -> None:
     norm = 0.0
     for e in direction:
         norm += e * e
     copy_into(point, centre)
-    for j in range(len(centre)):
-        weight, axis, tail = length * direction[j] / math.sqrt(norm), axes[j, j:], point[j:]
-        for i in range(len(tail)):
-            tail[i] += weight * axis[i]
+    length /= math.sqrt(norm)
+    for k in range(len(runs)):
+        j, first, stop = runs[k, 0], runs[k, 1], runs[k, 2]
+        weight, axis, stretch = length * direction[j], axes[j, first:stop], point[first:stop]
+        for i in range(len(stretch)):
+            stretch[i] += weight * axis[i]
 
 
 @helper
@@ -53,6 +61,7 @@ def run(
     x: Floats,
     current: float,
     axes: Floats,
+    runs: Ints,
     size: float,
     tries: int,
     steps_per_draw: int,
@@ -61,7 +70,7 @@ def run(
 ) -> float:
     """Fill `draws` (draw, coordinate + 1), updating `x`. Returns the share of steps accepted.
 
-    A proposal is x + size·r·L·e, where `axes` is Lᵀ. One try is plain Metropolis.
+    A proposal is x + size·r·L·e, where `axes` is Lᵀ and `runs` is `runs_of(axes)`. One try is plain Metropolis.
     """
     points, direction, chosen = np.empty((tries, len(x))), np.empty(len(x)), np.empty(len(x))
     likelihoods, posteriors = np.empty(tries), np.empty(tries)
@@ -71,7 +80,7 @@ def run(
             for k in range(count):
                 for j in range(len(x)):
                     direction[j] = rng.standard_normal()
-                _displace(centre, axes, direction, size * radius(rng), points[k])
+                _displace(centre, axes, runs, direction, size * radius(rng), points[k])
             evaluate_all(density, team, points[:count], likelihoods, posteriors, mailbox)
             if count == tries:
                 forward = _log_sum_exp(posteriors)

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numba
 from numba import types
 from numba.core import cgutils
 
+from hpcvp.compiled import intrinsic
 from hpcvp.sampling.density import DOUBLES
-
-intrinsic: Any = numba.extending.intrinsic  # numba supplies the first argument, which its own types do not say
 
 
 @intrinsic

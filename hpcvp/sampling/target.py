@@ -47,6 +47,7 @@ class Target:
     highest_plausible_chi2 = np.inf  # chains whose mean of -2·log-likelihood is higher have lost the best fit
     start: Floats  # the best fit
     covariance: Floats  # of the coordinates about `start`, for first proposals
+    blocks: Ints | None = None  # by coordinate: groups that depend on each other mostly through group 0
     explorer: "Explorer"
     poll: Callable[[], None] = staticmethod(lambda: None)  # long searches call this, so that a run can stop them
 

@@ -59,7 +59,7 @@ def _further_tests(
     drift = diagnostics.drift(others[CHI2])
     if abs(drift) > DRIFT_SIGMAS:
         yield f"{CHI2} is still {'falling' if drift < 0 else 'rising'} (by {abs(drift):.1f} standard errors)."
-    per_chain = max(PROFILE_DRAWS // len(draws), 64)
+    per_chain = max(PROFILE_DRAWS // len(draws), 8)
     predictions = target.predictions(draws[:, :: max(draws.shape[1] // per_chain, 1)])
     if predictions is not None:
         varies = predictions.std(axis=(0, 1)) > PROFILE_NOISE_SHARE

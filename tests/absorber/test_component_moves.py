@@ -8,13 +8,17 @@ from harness import SIGMAS, assert_invariant, discrepancy
 from models import absorber, with_parameter
 
 import hpcvp
-from hpcvp.absorber import jumps, scaled_hamiltonian
+from hpcvp.absorber import jumps, leaps, scaled_hamiltonian
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, Part
+from hpcvp.absorber.sites import Site
 from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.absorber.windows import inside
 from hpcvp.sampling.diagnostics import mcse
 
 NARROW = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
+MOVES = ["paths", "window paths", "swaps", "rebirths", "leaps"]
 CLOUDS = [(-2, 3, {"MgII": 11.7, "FeII": 11.6}), (0, 3, {"MgII": 11.5}), (3, 3, {"MgII": 11.3, "FeII": 11.4})]
 
 
@@ -24,20 +28,71 @@ def settled(model):
     return target
 
 
+@pytest.fixture
+def short_leaps(monkeypatch):
+    """Long annealing would itself mend a wrong Hastings factor, and hide it."""
+    monkeypatch.setattr(leaps, "LEVELS_PER_COORDINATE", 0.4)
+
+
+def made_up_site(target):
+    """Two basins of two clouds that owe nothing to the posterior: leaps must be exact however poor their Gaussians."""
+    middle = target.written[target.explorer.layout.z[1]]
+    means = np.array([[[-2, 1, 11.4, 11.5], [1, 1.3, 11, 11.2]], [[0, 0.8, 11.8, 10.9], [-3, 1.7, 11.8, 11.8]]])
+    means[..., 0] += middle
+    sd = np.broadcast_to([[[3, 0.5, 0.6, 0.6]], [[2.5, 0.3, 0.35, 0.35]]], means.shape)
+    presence = np.broadcast_to([[1 - 1e-3, 1 - 1e-3, 0.7, 0.99], [1 - 1e-3, 1 - 1e-3, 0.4, 0.99]], means.shape)
+    covariances = np.array([np.outer(s, s) * (0.8 * np.eye(8) + 0.2) for s in sd.reshape(2, 8)])
+    return Site(0, np.arange(2), np.array([0.7, 0.3]), np.stack([means, sd, presence], 1), covariances, 1.0, 1.0)
+
+
 def moves_of(target, beta):
-    density, explorer = target.density, target.explorer
+    explorer, betas = target.explorer, np.full(3, beta)
+    editor, scales, layout = explorer.editor, explorer.scales, explorer.layout
+    window = target.written[layout.z[len(layout.z) // 2]] + np.array([-7.0, 5.0])
 
     def jump(swap_share):
-        return lambda x, rng: jumps.step(
-            target.likelihood.kernel, density, explorer.layout, x, beta, 150, swap_share, rng
-        )
+        def move(x, rng):
+            target.log_likelihood(x)
+            jumps.step(editor, layout, (0, len(layout.z)), x, beta, 150, swap_share, rng)
+
+        return move
 
     def paths(x, rng):
-        current = target.log_likelihood(x)
-        for _ in range(3):
-            current, _ = scaled_hamiltonian.step(density, explorer.scales, x, current, beta, 0.5, 12, rng)
+        scaled_hamiltonian.run(editor, scales, explorer.whole, NO_TETHER, x, betas, 0.5, 12, rng)
 
-    return {"paths": paths, "swaps": jump(1.0), "rebirths": jump(0.0)}
+    def window_paths(x, rng):
+        target.log_likelihood(x)
+        coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
+        if len(rows):
+            part = Part(coordinates, rows, window, np.ones(len(coordinates)))
+            scaled_hamiltonian.run(editor, scales, part, NO_TETHER, x, betas, 0.5, 12, rng)
+
+    def leap(x, rng):
+        target.log_likelihood(x)
+        for _ in range(6 * (len(inside(x[layout.z], window)) == 2)):
+            leaps.step(editor, scales, layout, made_up_site(target), window, x, 0.8, rng)
+
+    return {"paths": paths, "window paths": window_paths, "swaps": jump(1.0), "rebirths": jump(0.0), "leaps": leap}
+
+
+def two_inside(draw, target):
+    """Leaps keep the number of clouds in their window, so exact draws with that number must stay exact."""
+    z = target.explorer.layout.z
+    lo, hi = target.written[z[1]] + np.array([-7.0, 5.0])
+
+    def chosen(rng, count):
+        x = draw(rng, 4 * count)
+        return x[((x[:, z] >= lo) & (x[:, z] < hi)).sum(axis=1) == 2][:count]
+
+    return chosen
+
+
+def chains_for(name):
+    return 1500 if name == "leaps" else 4000
+
+
+def starts_for(name, target):
+    return two_inside(uniform(target.density), target) if name == "leaps" else uniform(target.density)
 
 
 def uniform(density):
@@ -52,9 +107,16 @@ def without_likelihood():
     return target
 
 
-@pytest.mark.parametrize("name", ["paths", "swaps", "rebirths"])
-def test_move_samples_the_prior(without_likelihood, name):
-    assert_invariant(moves_of(without_likelihood, 1.0)[name], uniform(without_likelihood.density), 4000)
+@pytest.mark.parametrize("name", MOVES)
+def test_move_samples_the_prior(without_likelihood, short_leaps, name):
+    assert_invariant(moves_of(without_likelihood, 1.0)[name], starts_for(name, without_likelihood), chains_for(name))
+
+
+def test_the_harness_fails_leaps_without_their_hastings_factors(without_likelihood, short_leaps, monkeypatch):
+    monkeypatch.setattr("hpcvp.sampling.truncated_gaussian.log_weight", lambda gaussian, x: 0.0)
+    monkeypatch.setattr(leaps.Leap, "aim", lambda *arguments, aim=leaps.Leap.aim: (aim(*arguments)[0], 0.0))
+    move = moves_of(without_likelihood, 1.0)["leaps"]
+    assert discrepancy(move, starts_for("leaps", without_likelihood), chains_for("leaps"))[0] > SIGMAS
 
 
 def test_the_harness_fails_rebirths_without_their_hastings_factor(without_likelihood):
@@ -84,7 +146,7 @@ def test_paths_follow_gaussian_priors():
     assert_invariant(moves_of(target, 1.0)["paths"], draw)
 
 
-@pytest.mark.parametrize("name", ["paths", "swaps", "rebirths"])
+@pytest.mark.parametrize("name", MOVES)
 def test_move_leaves_a_blended_posterior_invariant(name):
     """A truth drawn from the prior is an exact draw from the posterior of the data that it makes (Geweke 2004)."""
     model = absorber(CLOUDS, ("MgII 2796", "FeII 2382"), half_width_kms=15, pixel_kms=2.5, snr=30, limits=NARROW)
@@ -98,8 +160,8 @@ def test_move_leaves_a_blended_posterior_invariant(name):
         move(x, rng)
         changes.append(target.log_likelihood(x) - before)
 
-    worst, moved = discrepancy(with_new_data, uniform(target.density), 4000)
-    assert moved > 0.4  # two clouds of three are alike, and trade places half the time
+    worst, moved = discrepancy(with_new_data, starts_for(name, target), chains_for(name))
+    assert moved > (0.25 if name == "leaps" else 0.4)  # two clouds of three are alike, and trade places half the time
     assert worst < SIGMAS
     assert abs(np.mean(changes)) < SIGMAS * np.std(changes) / np.sqrt(len(changes))
 

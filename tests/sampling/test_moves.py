@@ -12,7 +12,7 @@ from hpcvp.sampling import hamiltonian, metropolis, multiple_try, one_at_a_time
 from hpcvp.sampling.density import SIGNATURE, Density, evaluate
 from hpcvp.sampling.target import NO_TWINS, Twins
 from hpcvp.sampling.team import Team, new_mailbox
-from hpcvp.sampling.tempering import Parts, exchange
+from hpcvp.sampling.tempering import exchange
 
 GAUSSIAN, BANANA, BOUNDED, MIRRORED = range(4)
 
@@ -68,7 +68,20 @@ DRAWS = np.empty((12, 3))
 def tries(count):
     def move(density, x, rng):
         mailbox = new_mailbox(Team(), count)
-        multiple_try.run(density, Team(), mailbox, x, evaluate(density, x), AXES, 1.0, count, 2, rng, DRAWS)
+        multiple_try.run(
+            density,
+            Team(),
+            mailbox,
+            x,
+            evaluate(density, x),
+            AXES,
+            multiple_try.runs_of(AXES),
+            1.0,
+            count,
+            2,
+            rng,
+            DRAWS,
+        )
 
     return move
 
@@ -105,13 +118,12 @@ def test_hamiltonian_paths_with_twins_whose_priors_differ():
 @pytest.mark.parametrize("shape", [GAUSSIAN, BANANA, BOUNDED])
 def test_exchanges_leave_both_replicas_invariant(shape):
     density, betas = density_of(shape), np.array([1.0, 0.5])
-    parts = Parts(np.array([1]), np.array([0, 1]), 0, np.array([0.0, 0.6]))
 
     def move(x, rng):
         pair = x.reshape(2, 2)
         for _ in range(3):
             one_at_a_time.step(density, pair[1], evaluate(density, pair[1]), 0.5, np.full(2, 0.1), 1, rng)
-            exchange(density, parts, pair, np.array([evaluate(density, point) for point in pair]), betas, 0, rng)
+            exchange(pair, np.array([evaluate(density, point) for point in pair]), betas, 0, rng)
 
     assert_invariant(move, lambda rng, count: np.hstack([exact_draws(shape, beta)(rng, count) for beta in betas]))
 

@@ -17,31 +17,50 @@ from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.team import Team, new_mailbox
 from hpcvp.sampling.tempering import exchange
 
-COOLING, SURVEY, SHAPING, SAMPLING = "cooling", "survey", "shaping", "sampling"
+COOLING, SCOUTING, SURVEY, SHAPING, SAMPLING = "cooling", "scouting", "survey", "shaping", "sampling"
 EXPLORER_ACCEPTANCE, HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.7, 0.8, 0.28
 PATH_LENGTH = 1.6  # in standard deviations: a quarter of an orbit, at which draws are independent
 SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
 # The first replica is only warmed, so that a chain whose others all cool into poor basins still has the best fit's.
-FIRST_REPLICA_HEAT = 0.35
+FIRST_REPLICA_HEAT, FIRST_SCOUT_HEAT = 0.35, 0.2
+SCOUT_SWEEPS, SCOUT_FORGETTING = 120, 0.04
+MOST_SHAPED = 100  # parameters; beyond, a dense metric would cost more than the gradient
+SLOW_ESS = 50  # a last stage that gains less in its least length is begun again, with what its draws teach
 TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
 SHAPED_DRAWS = 40  # between visits of the explorer
 # Only the explorer crosses between basins, so even a smooth run needs many visits to show that it has no minor one.
 LEAST_VISITS = 100
+USUAL_CHAINS, LEAST_SHARE = 4, 0.35
+
+
+def _share_of(chains: int) -> float:
+    """The search for basins is a job for all the chains together, so each of many does less of it."""
+    return float(np.clip(USUAL_CHAINS / chains, LEAST_SHARE, 1.0))
 
 
 class Auto(Method):
     crosses_basins = True
 
-    def first_stage(self) -> Stage:
-        return Stage(COOLING, self.target.explorer.cooling_sweeps, betas=self.target.explorer.betas)
+    def first_stage(self, chains: int) -> Stage:
+        explorer = self.target.explorer
+        scouts = np.ones(max(math.ceil(explorer.scouts * _share_of(chains)), 2))
+        return Stage(COOLING, explorer.cooling_sweeps, betas=scouts if explorer.scouts else explorer.betas)
 
     def rehearsal_stage(self) -> Stage:
-        return Stage(SHAPING, 1, size=1.0, axes=axes_of(self.target.covariance), betas=self.target.explorer.betas)
+        axes = axes_of(self.target.covariance) if self._may_be_shaped else np.zeros((0, 0))
+        return Stage(SHAPING, 1, size=1.0, axes=axes)
+
+    @property
+    def _may_be_shaped(self) -> bool:
+        return self.count <= MOST_SHAPED or not self.target.has_gradient
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.target.explorer.starting_point(rng)
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
+        self._fit_replicas(chain, len(stage.betas))
+        if stage.name == SCOUTING:
+            return self._scout(chain, stage, index, draws)
         if index < LEAST_VISITS or index % stage.explore_every == 0:
             acceptance = self._explore(chain, stage, index if index < LEAST_VISITS else index // stage.explore_every)
         if not len(stage.axes):
@@ -64,6 +83,7 @@ class Auto(Method):
                 x,
                 current,
                 stage.axes,
+                multiple_try.runs_of(stage.axes),
                 chain.size,
                 1,
                 stage.steps_per_draw,
@@ -75,35 +95,69 @@ class Auto(Method):
             chain.size = nudged(chain.size, 3 * acceptance, 3 * wanted, index)
         return acceptance
 
+    def _fit_replicas(self, chain: Chain, count: int) -> None:
+        """A stage with fewer replicas goes on from the best; one with more starts them as copies of the first."""
+        shape = (len(chain.positions), self.target.explorer.moves)
+        if chain.explorer_sizes.shape != shape:
+            chain.explorer_sizes = np.broadcast_to(chain.explorer_sizes, shape).copy()
+        if count != len(chain.positions):
+            kept = np.full(count, chain.log_likelihoods.argmax() if count < len(chain.positions) else 0)
+            chain.positions, chain.explorer_sizes = chain.positions[kept], chain.explorer_sizes[kept]
+            chain.log_likelihoods = np.full(count, self.target.log_likelihood(chain.positions[0]))
+
+    def _step(self, chain: Chain, k: int, beta: float, stage: Stage, index: int) -> float:
+        sizes = chain.explorer_sizes[k]
+        chain.log_likelihoods[k], acceptance = self.target.explorer.step(
+            chain.positions[k], chain.log_likelihoods[k], beta, sizes, chain.rng
+        )
+        if not stage.is_last:
+            tuned = nudged(sizes, acceptance, EXPLORER_ACCEPTANCE, index)
+            sizes[:] = np.where(np.isnan(tuned), sizes, np.minimum(tuned, 1.5))
+        return acceptance[0]
+
+    def _scout(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
+        """Each replica in turn gives draws. Its log-likelihood is kept as a running mean, to choose the best by."""
+        k = index * len(stage.betas) // stage.sweeps
+        before, acceptance = chain.log_likelihoods[k], self._step(chain, k, 1.0, stage, index)
+        draws[0, :-1], draws[0, -1] = chain.positions[k], chain.log_likelihoods[k]
+        chain.log_likelihoods[k] = before + SCOUT_FORGETTING * (chain.log_likelihoods[k] - before)
+        return acceptance
+
     def _explore(self, chain: Chain, stage: Stage, index: int) -> float:
         explorer, betas = self.target.explorer, stage.betas
         if stage.name == COOLING:
-            heat = np.full(len(betas), min(1.0, max(0.0, 1.1 - 1.2 * index / stage.sweeps)))
-            heat[0] *= 0.0 if stage.number else FIRST_REPLICA_HEAT
-            betas = np.minimum(betas, explorer.hottest**heat)
-        accepted = []
-        for k, beta in enumerate(betas):
-            size = chain.explorer_sizes[k]
-            chain.log_likelihoods[k], acceptance = explorer.step(
-                chain.positions[k], chain.log_likelihoods[k], beta, size, chain.rng
+            heats = (
+                np.linspace(0, len(betas) / explorer.scouts, len(betas)) ** 0.7
+                if explorer.scouts
+                else np.ones(len(betas))
             )
-            accepted.append(acceptance)
-            if not stage.is_last and not math.isnan(acceptance):
-                chain.explorer_sizes[k] = min(nudged(size, acceptance, EXPLORER_ACCEPTANCE, index), 1.5)
-        if len(betas) > 1:
-            exchange(self.density, explorer.parts, chain.positions, chain.log_likelihoods, betas, index % 2, chain.rng)
+            heats[0] = 0.0 if stage.number else FIRST_SCOUT_HEAT if explorer.scouts else FIRST_REPLICA_HEAT
+            betas = np.minimum(betas, explorer.hottest ** (heats * np.clip(1.1 - 1.2 * index / stage.sweeps, 0, 1)))
+        accepted = [self._step(chain, k, beta, stage, index) for k, beta in enumerate(betas)]
+        if stage.lessons and stage.name != COOLING:
+            explorer.leap(chain, stage.lessons, index)
+        if not (stage.name == COOLING and explorer.scouts):
+            exchange(chain.positions, chain.log_likelihoods, betas, index % 2, chain.rng)
         return accepted[0]
 
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
-        if stage.name == COOLING and stage.number:
-            return self._rough_sampling(stage.number)
+        explorer = self.target.explorer
+        if stage.name == COOLING and explorer.scouts:
+            return replace(stage, name=SCOUTING, sweeps=SCOUT_SWEEPS * len(stage.betas))
+        if stage.name == SCOUTING:
+            sweeps = int(explorer.least_sweeps * _share_of(len(pooled.draws)) / 2)
+            return Stage(
+                SURVEY, sweeps, burn_in=0.3, lessons=explorer.learn(pooled, stage.lessons), number=stage.number
+            )
         if stage.name == COOLING:
             return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 3, 100))
+        if stage.name == SURVEY and (stage.number or stage.lessons or not self._may_be_shaped):
+            return self._rough_sampling(stage, pooled, stage.number)
         flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
         flat = hamiltonian.with_twins_sorted(self.target.twins, flat)
         rhat = diagnostics.split_gelman_rubin(flat.reshape(pooled.draws.shape)).max()
         if self.target.has_gradient and (rhat > SMOOTH_RHAT or (stage.name == SHAPING and pooled.size < SMOOTH_SIZE)):
-            return self._rough_sampling(0)
+            return self._rough_sampling(stage, pooled, 0)
         if stage.name == SURVEY:
             axes = reestimated_axes(flat, axes_of(np.diag(flat.var(axis=0) + np.diag(self.target.covariance) * 1e-3)))
             steps = 1 if self.target.has_gradient else self.count
@@ -114,12 +168,19 @@ class Auto(Method):
         last = replace(stage, name=SAMPLING, sweeps=LEAST_VISITS, draws_per_sweep=SHAPED_DRAWS // 2, is_last=True)
         return replace(last, number=0, explore_every=24 if rhat < 1.02 else 2)
 
-    def start_over(self, stage: Stage, log_likelihoods: Floats) -> Stage | None:
-        chi2 = -2 * log_likelihoods.mean(axis=1)
-        trapped = chi2.max() > min(chi2.min() + TRAPPED_CHI2, self.target.highest_plausible_chi2)
-        return replace(self.first_stage(), number=stage.number + 1) if trapped else None
+    def start_over(self, stage: Stage, pooled: Pooled, sweeps: int, ess: float) -> Stage | None:
+        chi2 = -2 * pooled.log_likelihoods[:, pooled.log_likelihoods.shape[1] // 2 :].mean(axis=1)
+        if chi2.max() > min(chi2.min() + TRAPPED_CHI2, self.target.highest_plausible_chi2):
+            return replace(self.first_stage(len(chi2)), number=stage.number + 1, lessons=stage.lessons)
+        is_slow = min(ess, float(diagnostics.bulk_ess(pooled.log_likelihoods))) < SLOW_ESS * min(
+            sweeps / stage.sweeps, 3
+        )
+        if not len(stage.axes) and is_slow and (lessons := self.target.explorer.learn(pooled, stage.lessons)):
+            return replace(stage, sweeps=sweeps * 3 // 2, lessons=lessons)
+        return None
 
-    def _rough_sampling(self, restarts: int) -> Stage:
+    def _rough_sampling(self, stage: Stage, pooled: Pooled, restarts: int) -> Stage:
         explorer = self.target.explorer
-        sweeps = int(explorer.least_sweeps * 1.3**restarts)
-        return Stage(SAMPLING, sweeps, is_last=True, burn_in=0.1, betas=explorer.betas, number=restarts)
+        sweeps = int(explorer.least_sweeps * _share_of(len(pooled.draws)) * 1.3**restarts)
+        lessons = explorer.learn(pooled, stage.lessons)
+        return Stage(SAMPLING, sweeps, is_last=True, burn_in=0.1, betas=stage.betas, lessons=lessons, number=restarts)

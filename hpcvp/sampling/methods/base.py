@@ -10,6 +10,8 @@ from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings
 
+FIRST_SIZE = 0.3
+
 
 class Method:
     shares_tries = False
@@ -19,7 +21,7 @@ class Method:
         self.target, self.settings, self.team = target, settings, team
         self.density, self.count = target.density, len(target.names)
 
-    def first_stage(self) -> Stage:
+    def first_stage(self, chains: int) -> Stage:
         raise NotImplementedError
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
@@ -32,8 +34,8 @@ class Method:
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         raise NotImplementedError
 
-    def start_over(self, stage: Stage, log_likelihoods: Floats) -> Stage | None:
-        """More warm-up, where the last stage has failed its test in a way that more draws would not mend."""
+    def start_over(self, stage: Stage, pooled: Pooled, sweeps: int, ess: float) -> Stage | None:
+        """A new stage, where the last stage has failed its test in a way that more draws would not mend."""
         return None
 
     def rehearse(self) -> None:
@@ -43,10 +45,9 @@ class Method:
         self.target.raise_pending_error()
 
     def rehearsal_stage(self) -> Stage:
-        return self.first_stage()
+        return self.first_stage(1)
 
     def new_chain(self, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.default_rng(seed)
         x = self.starting_point(rng)
-        replicas = np.ones(len(self.first_stage().betas))
-        return Chain(rng, np.outer(replicas, x), replicas * self.target.log_likelihood(x), replicas * 0.3)
+        return Chain(rng, np.array([x]), np.array([self.target.log_likelihood(x)]), np.array([[FIRST_SIZE]]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling import multiple_try
 from hpcvp.sampling.adaptation import axes_of, reestimated_axes, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
@@ -17,6 +17,7 @@ LEAST_ACCEPTED, MOST_ACCEPTED = 0.3, 0.5
 TUNING = "tuning g"
 SMALLEST_G, LARGEST_G = 1e-6, 1e3
 MANY_PARAMETERS = 100
+MOST_DENSE = 500  # parameters; beyond, a full Σ would cost as much as the likelihood
 
 
 class StagedMultipleTry(Method):
@@ -27,8 +28,12 @@ class StagedMultipleTry(Method):
         """More tries buy longer steps at a higher price; they pay only where ranks can share them."""
         return self.settings.tries or (8 if self.count >= MANY_PARAMETERS else 3)
 
-    def first_stage(self) -> Stage:
-        return self._tuning(1.0, axes_of(self.target.covariance), 1)
+    @property
+    def blocks(self) -> Ints | None:
+        return self.target.blocks if self.count > MOST_DENSE else None
+
+    def first_stage(self, chains: int) -> Stage:
+        return self._tuning(1.0, axes_of(self.target.covariance, self.blocks), 1)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.target.near_start(rng)
@@ -36,14 +41,16 @@ class StagedMultipleTry(Method):
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
         acceptance = multiple_try.run(
             self.density, self.team, new_mailbox(self.team, self.tries), chain.positions[0], chain.log_likelihoods[0],
-            stage.axes, stage.size, self.tries, stage.steps_per_draw, chain.rng, draws,
+            stage.axes, multiple_try.runs_of(stage.axes), stage.size, self.tries, stage.steps_per_draw,
+            chain.rng, draws,
         )  # fmt: skip
         chain.log_likelihoods[0] = draws[-1, -1]
         return acceptance
 
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         if stage.name != TUNING:
-            axes = reestimated_axes(unwrapped(self.density, pooled.draws).reshape(-1, self.count), stage.axes)
+            flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
+            axes = reestimated_axes(flat, stage.axes, self.blocks)
             return self._tuning(stage.size, axes, stage.number + 1)
         if not LEAST_ACCEPTED <= pooled.acceptance <= MOST_ACCEPTED and SMALLEST_G < stage.size < LARGEST_G:
             return replace(stage, size=stage.size * math.exp(2 * (pooled.acceptance - 0.4)))

@@ -11,7 +11,7 @@ DRAWS_PER_SWEEP, STEPS_PER_DRAW = 50, 10
 
 
 class TextbookMetropolis(Method):
-    def first_stage(self) -> Stage:
+    def first_stage(self, chains: int) -> Stage:
         return Stage("burn-in", 20, DRAWS_PER_SWEEP, STEPS_PER_DRAW)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,74 @@
+"""A quick, rough gradient of χ² for the components of an open edit, to steer Hamiltonian paths.
+
+The other lines' τ is computed once and kept as a background, and only the pixels under the edited lines are compared.
+"""
+
+import math
+
+import numpy as np
+
+from hpcvp.absorber import edits
+from hpcvp.absorber.chi2 import compare
+from hpcvp.absorber.edits import NO_LEVEL, Edit
+from hpcvp.absorber.gas import apply_chain_rule
+from hpcvp.absorber.instrument import samples_seen
+from hpcvp.absorber.lanes import WIDTH, load, store
+from hpcvp.absorber.records import Kernel, Span
+from hpcvp.absorber.transmission import EDITED, UNEDITED, add_lines, choose_level, clear, needed_spacing, reaches
+from hpcvp.arrays import Record
+from hpcvp.compiled import NO, YES, helper, inlined
+
+BACKGROUND_COARSENING = 1.4  # the other lines' spacings were chosen for the exact χ²
+INSTRUMENT_SHARE = 0.25  # of its reach; at the ends of a line's window there is little left to spread
+
+
+@inlined
+def _blocks_under_edit(kernel: Kernel, segment: Record) -> Span:
+    lo, hi = math.inf, -math.inf
+    for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
+        if reaches(line, segment, EDITED):
+            lo, hi = min(lo, line.lo), max(hi, line.hi)
+    margin, edges = INSTRUMENT_SHARE * kernel.gas.regions[segment.region].reach_kms, kernel.pixels.edges_kms
+    first, stop = 0, segment.blocks
+    while first < stop and edges[segment.first_pixel + WIDTH * first + WIDTH - 1, 1] < lo - margin:
+        first += 1
+    while first < stop and edges[segment.first_pixel + WIDTH * (stop - 1), 0] > hi + margin:
+        stop -= 1
+    return first, stop
+
+
+@inlined
+def _add_slopes(kernel: Kernel, edit: Edit, segment: Record, blocks: Span) -> None:
+    gas, pixels, scratch = kernel
+    if segment.background_level == NO_LEVEL:
+        segment.background_spacing_kms = BACKGROUND_COARSENING * needed_spacing(kernel, segment, UNEDITED)
+    chosen = choose_level(kernel, segment, min(segment.background_spacing_kms, needed_spacing(kernel, segment, EDITED)))
+    level, background = pixels.levels[chosen], edit.backgrounds[segment.first_background :]
+    if segment.background_level != chosen:
+        segment.background_level, span = chosen, (np.int64(0), level.samples)
+        clear(scratch.samples, span)
+        add_lines(gas, scratch, segment, level, span, UNEDITED, NO)
+        for sample in range(0, level.samples, WIDTH):
+            store(background, sample, load(scratch.samples, sample))
+    span = samples_seen(pixels, segment, level, blocks)
+    for sample in range(span[0], span[1], WIDTH):
+        store(scratch.samples, sample, load(background, sample))
+    pieces = add_lines(gas, scratch, segment, level, span, EDITED, YES)
+    compare(kernel, segment, level, blocks, pieces, YES)
+
+
+@helper
+def update_slopes(kernel: Kernel, edit: Edit, slack: float) -> bool:
+    """Fill `scratch.value_slopes` for the values that only the edited rows use. False if those are impossible."""
+    gas, pixels, scratch = kernel
+    if not edits.reshape(kernel, edit, slack):
+        return False
+    for row in edit.rows[: edit.counts[edits.ROWS]]:
+        for link in gas.links[gas.rows[row].first_link : gas.rows[row].stop_link]:
+            scratch.quantity_slopes[link.quantity] = scratch.value_slopes[link.value] = 0.0
+    for index in edit.segments[: edit.counts[edits.SEGMENTS]]:
+        blocks = _blocks_under_edit(kernel, pixels.segments[index])
+        if blocks[0] < blocks[1]:
+            _add_slopes(kernel, edit, pixels.segments[index], blocks)
+    apply_chain_rule(gas, edit.rows[: edit.counts[edits.ROWS]], scratch.quantity_slopes, scratch.value_slopes)
+    return True

@@ -1,0 +1,129 @@
+"""Work that is confined to a window: its gradient, its bookkeeping, and the basins that are learnt for it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from harness import SIGMAS
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from models import absorber
+
+from hpcvp.absorber import edits, guide
+from hpcvp.absorber.basins import find_basins, unvisited
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.synthetic import metal_absorber
+from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.absorber.windows import MOST_UNITS, choose_windows, inside
+from hpcvp.compiled import NO, compiled
+from hpcvp.formats import builtin_atomic_data
+from hpcvp.sampling.chain import Chain, Pooled
+from hpcvp.sampling.diagnostics import mcse
+
+FAINTEST = np.array([-np.inf, -np.inf, 10.0])
+
+
+def settled(model):
+    target = AbsorberTarget(Likelihood(model))
+    target.settle_on(target.written)
+    return target
+
+
+@pytest.fixture(scope="module")
+def long_absorber():
+    return settled(metal_absorber(builtin_atomic_data(), 24))
+
+
+@compiled
+def guiding_slopes(editor, rows):
+    for row in rows:
+        edits.include(editor.kernel, editor.edit, row)
+    guide.update_slopes(editor.kernel, editor.edit, 1.0)
+    edits.close(editor.kernel, editor.edit, NO)
+    return editor.kernel.scratch.value_slopes
+
+
+def test_the_guide_gives_the_whole_gradient_in_its_window(long_absorber):
+    explorer, likelihood = long_absorber.explorer, long_absorber.likelihood
+    x = long_absorber.written + 0.03 * np.random.default_rng(0).standard_normal(len(long_absorber.written))
+    assert explorer.moves > 4
+    for window in explorer.windows[1:]:
+        expected = likelihood.gradient(x)
+        coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
+        found = guiding_slopes(explorer.editor, rows)[coordinates]
+        assert found == pytest.approx(expected[coordinates], abs=0.003 * np.abs(expected[coordinates]).max())
+
+
+def test_edits_keep_the_log_likelihood_that_a_whole_evaluation_gives(long_absorber):
+    explorer, x, rng = long_absorber.explorer, long_absorber.written.copy(), np.random.default_rng(0)
+    for beta in (1.0, 0.1, 0.03, 1.0):
+        before = x.copy()
+        kept, _ = explorer.step(x, 0.0, beta, np.full(explorer.moves, 0.5), rng)
+        assert (x != before).mean() > 0.5
+        assert kept == pytest.approx(long_absorber.log_likelihood(x), abs=1e-6)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(st.floats(0.01, 60), st.floats(0.5, 40)), min_size=1, max_size=40))
+def test_windows_are_small_and_leave_nothing_out(clouds):
+    gaps, b_kms = np.array(clouds).T
+    velocities = np.cumsum(gaps)
+    held = [inside(velocities, window) for window in choose_windows(velocities, b_kms)]
+    assert all(0 < len(units) <= MOST_UNITS for units in held)
+    assert set(np.concatenate(held)) == set(range(len(clouds))) if held else len(clouds) <= MOST_UNITS
+
+
+def two_arrangements(stay):
+    """Two clouds whose labels switch at random, and that change arrangement every `stay` draws."""
+    rng, truth = np.random.default_rng(0), np.arange(600) // stay % 2
+    means = np.array([[[0, 1, 12], [8, 1, 12]], [[4, 2, 12.3], [-6, 0.5, 11]]])
+    draws = means[truth] + [0.2, 0.05, 0.03] * rng.standard_normal((600, 2, 3))
+    return np.where(rng.random(600)[:, None, None] < 0.5, draws, draws[:, ::-1]), truth
+
+
+def test_lasting_arrangements_are_told_apart_whatever_the_labels():
+    draws, truth = two_arrangements(100)
+    basins, found = find_basins(draws, FAINTEST, [])
+    assert len(basins) == 2
+    assert (found == truth).all() or (found != truth).all()
+    assert unvisited(basins, draws[:100]).tolist() == [found[100]]
+
+
+def test_arrangements_that_mix_quickly_are_one_basin():
+    assert len(find_basins(two_arrangements(2)[0], FAINTEST, [])[0]) == 1
+
+
+def test_leaps_weigh_two_basins_that_nothing_else_connects():
+    """One cloud to explain two strong lines. The weights are summed on a grid about each."""
+    data = absorber([(-12, 2, {"MgII": 11.7}), (12, 2, {"MgII": 11.7004})], ["MgII 2796"], None, snr=60)
+    region, noiseless = data.regions[0], Likelihood(data)
+    pixels = region.spectrum.pixels_between(region.lo_a, region.hi_a)
+    region.spectrum.flux[pixels] = noiseless.fluxes(noiseless.start)[0]
+    model = absorber([(0, 2, {"MgII": 11.7})], ["MgII 2796"], None)
+    target = settled(replace(model, regions=data.regions))
+    explorer, rng, sizes = target.explorer, np.random.default_rng(0), np.full(1, 0.7)
+
+    def explore(x):
+        explorer.step(x, 0.0, 1.0, sizes, rng)
+        return x.copy()
+
+    starts = [target.written + np.array([v_kms, 0, 0]) for v_kms in (-12, 12)]
+    draws = np.array([[explore(x) for _ in range(300)] for x in starts])
+    assert np.ptp(np.sign(draws[..., 0] - target.written[0]), axis=1).max() == 0
+
+    def evidence(own):
+        axes = [mean + sd * np.linspace(-6, 6, 25) for mean, sd in zip(own.mean(0), own.std(0), strict=True)]
+        grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+        return np.logaddexp.reduce([target.log_likelihood(x) for x in grid]) + np.log(own.std(0)).sum()
+
+    expected = 1 / (1 + np.exp(evidence(draws[0]) - evidence(draws[1])))
+    lessons = explorer.learn(Pooled(draws, draws[..., 0], 1.0, 1.0, np.zeros((0, 2))), [])
+    chain, is_red = Chain(rng, draws[0, -1:].copy(), np.zeros(1), sizes[None], tallies=np.zeros((1, 2))), []
+    for sweep in range(2400):
+        explore(chain.positions[0])
+        explorer.leap(chain, lessons, sweep)
+        is_red.append(chain.positions[0, 0] > target.written[0])
+    is_red = np.reshape(is_red, (4, -1)).astype(float)
+    assert 0.1 < expected < 0.4 or 0.6 < expected < 0.9
+    assert mcse(is_red) < 0.025
+    assert is_red.mean() == pytest.approx(expected, abs=SIGMAS * mcse(is_red))
