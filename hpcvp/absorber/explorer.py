@@ -10,7 +10,7 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, SLACK, Part
 from hpcvp.absorber.scales import estimate_scales
-from hpcvp.absorber.sites import Site, find_sites, scheduled
+from hpcvp.absorber.sites import Site, find_sites, scheduled, teaching_draws
 from hpcvp.absorber.windows import choose_windows, find_units, inside
 from hpcvp.arrays import Floats
 from hpcvp.sampling.chain import Chain, Lessons, Pooled
@@ -19,8 +19,8 @@ from hpcvp.sampling.explorer import Explorer
 WHOLE = 0  # the first window has no ends
 LADDER_BUDGET, SCOUTS = 130, 4  # replicas × parameters; a model too large for 4 has scouts instead
 JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
-LEAP_COST, LEAP_SHARE = 70, 1.5  # in steps for each coordinate; and the time for leaps, over that for all else
-MOST_TEACHERS, MOST_LESSON_DRAWS = 32, 4000  # the chains and draws that basins are learnt from
+LEAP_STEPS = 70  # about what a leap costs, for each coordinate
+SITES_TIME = 1.5  # over that of the rest of a sweep
 SLACK_PIXELS = 6e4  # slack × pixels; the errors of a rough χ² add up over all that a path covers
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
@@ -50,8 +50,11 @@ class AbsorberExplorer(Explorer):
         self.steps = np.minimum(12 + self.counts, 80)
         slack = float(np.clip(SLACK_PIXELS / likelihood.pixel_count, SLACK / 5, SLACK))
         self.whole = Part(np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), slack)
+        self._plan_search(count, has_ladder)
 
-        most = MOST_WORK / (len(likelihood.lines) + likelihood.pixel_count / 16)
+    def _plan_search(self, count: int, has_ladder: bool) -> None:
+        """A small model can afford a ladder that reaches the top. A large one's would only ease its barriers."""
+        most = MOST_WORK / (len(self.likelihood.lines) + self.likelihood.pixel_count / 16)
         sweeps = min(STEPS_PER_SQUARED_COUNT * count**2, most) / self.steps[WHOLE]
         if has_ladder:
             betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(min(LADDER_BUDGET // count, 8))
@@ -95,33 +98,23 @@ class AbsorberExplorer(Explorer):
         return self._log_likelihood(), chances
 
     def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
-        draws, known = pooled.draws, [Site(**lesson) for lesson in lessons]
-        kinds = [parameter.kind in CONSTANTS for parameter in self.likelihood.model.free]
-        constant = kinds.index(True) if any(kinds) else 0
-        ranked = np.argsort(draws[..., constant].mean(axis=1))  # so that chains which stand apart are among them
-        teachers = np.unique(ranked[np.linspace(0, len(draws) - 1, MOST_TEACHERS).round().astype(int)])
-        flat = draws[teachers, :: -(-len(teachers) * draws.shape[1] // MOST_LESSON_DRAWS)].reshape(-1, len(kinds))
-        constants = flat[:, constant] * any(kinds)
-        layout, density, sites = self.layout, self.likelihood.density, []
+        known, layout, density = [Site(**lesson) for lesson in lessons], self.layout, self.likelihood.density
+        constant = next((i for i, p in enumerate(self.likelihood.model.free) if p.kind in CONSTANTS), None)
+        draws, constants = teaching_draws(pooled.draws, constant)
+        sites = []
         for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
             may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
             if may_enter.any():
                 ions = np.nonzero((layout.columns[may_enter] != jumps.NONE).any(axis=0))[0]
-                sites += find_sites(
-                    layout, index, window, ions, flat, constants, [s for s in known if s.window == index]
-                )
+                own = [site for site in known if site.window == index]
+                sites += find_sites(layout, index, window, ions, draws, constants, own)
         # Times are in steps of one coordinate.
-        time = LEAP_SHARE * len(self.betas) * float(self.steps @ self.counts) / (sum(s.worth for s in sites) or 1)
+        visit_times, leap_times = self.steps * self.counts, LEAP_STEPS * self.counts**2
+        time = SITES_TIME * len(self.betas) * float(visit_times.sum()) / (sum(site.worth for site in sites) or 1)
         tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
         return [
-            scheduled(
-                site,
-                time * site.worth,
-                LEAP_COST * float(self.counts[site.window]) ** 2,
-                float(self.steps[site.window] * self.counts[site.window]),
-                tallies.get((site.window, site.clouds), np.zeros(2)),
-            )._asdict()
-            for site in sites
+            scheduled(s, time, leap_times[s.window], visit_times[s.window], tallies.get((s.window, s.clouds)))._asdict()
+            for s in sites
         ]
 
     def leap(self, chain: Chain, lessons: Lessons, sweep: int) -> None:

@@ -84,9 +84,8 @@ class Leap:
 
     def aim(self, origin: int, given: tuple[int, Ints] | None = None) -> tuple[tuple[int, Ints], float]:
         """As `recognise`, for the place to go to from a basin."""
-        log_chances = _log_chances(
-            np.where(np.arange(len(self.site.weights)) == origin, -np.inf, np.log(self.site.weights))
-        )
+        weights = self.site.weights
+        log_chances = _log_chances(np.where(np.arange(len(weights)) == origin, -np.inf, np.log(weights)))
         index = given[0] if given else _pick(log_chances, self.rng)
         clouds, log_chance = _casting(self._fitness(self.site.basin(index)), self.rng, given[1] if given else None)
         return (index, clouds), log_chances[index] + log_chance
@@ -100,9 +99,8 @@ class Leap:
         return truncated_gaussian.Gaussian(self.site.basin(index).mean.ravel()[order], factor, lower[has], upper[has])
 
     def paths(self, x: Floats, tether: Tether, betas: Floats) -> Floats:
-        return scaled_hamiltonian.run(
-            self.editor, self.scales, self.part, tether, x, betas, self.size, STEPS, self.rng
-        )[1]
+        run = scaled_hamiltonian.run
+        return run(self.editor, self.scales, self.part, tether, x, betas, self.size, STEPS, self.rng)[1]
 
     def anneal(self, x: Floats, gaussian: truncated_gaussian.Gaussian, direction: int) -> float:
         """From the Gaussian to the posterior (1) or back (-1), updating `x`. Returns the log of the run's weight."""
@@ -111,10 +109,8 @@ class Leap:
         first = x[coordinates]
         excesses = self.paths(x, Tether(gaussian.centre, whitening.T @ whitening), betas[1:-1][::direction].copy())
         free = first if direction == 1 else x[coordinates]
-        log_weight = truncated_gaussian.log_weight(gaussian, free) + log_prior_of(
-            self.editor.density, coordinates, free
-        )
-        return log_weight + float(np.diff(betas) @ excesses[::direction])
+        log_prior = log_prior_of(self.editor.density, coordinates, free)
+        return truncated_gaussian.log_weight(gaussian, free) + log_prior + float(np.diff(betas) @ excesses[::direction])
 
 
 def step(
@@ -142,5 +138,5 @@ def step(
     accepted = math.log(rng.random()) < gain
     if accepted:
         x[coordinates] = trial[coordinates]
-    leap.paths(x, scaled_hamiltonian.NO_TETHER, np.zeros(0))
+    leap.paths(x, scaled_hamiltonian.NO_TETHER, np.zeros(0))  # brings the kernel back to x
     return accepted

@@ -8,6 +8,7 @@ from hpcvp.absorber.basins import LEAST_MEMBERS, Basin, covariance_of, find_basi
 from hpcvp.absorber.jumps import NONE, Layout
 from hpcvp.arrays import Floats, Ints
 
+MOST_CHAINS, MOST_DRAWS = 32, 4000  # that basins are learnt from
 BATCH = 60  # draws; basins that mix within so few need no leaps
 LEAST_SLOWNESS = 0.04
 MEMORY = 0.25  # what is left, after each stage, of the weight of a basin that no chain visited
@@ -42,6 +43,14 @@ def slots_of(layout: Layout, clouds: Ints, ions: Ints) -> Ints:
     return np.concatenate([layout.z[clouds][..., None], layout.b[clouds][..., None], columns], axis=-1)
 
 
+def teaching_draws(draws: Floats, constant: int | None) -> tuple[Floats, Floats]:
+    """Some of (chain, draw, coordinate), chain after chain, and their values of the constant."""
+    ranked = np.argsort(draws[..., constant or 0].mean(axis=1))  # so that chains which stand apart are among them
+    chains = np.unique(ranked[np.linspace(0, len(draws) - 1, MOST_CHAINS).round().astype(int)])
+    flat = draws[chains, :: -(-len(chains) * draws.shape[1] // MOST_DRAWS)].reshape(-1, draws.shape[2])
+    return flat, np.zeros(len(flat)) if constant is None else flat[:, constant]
+
+
 def _judged(found: Ints, batches: Ints, constants: Floats) -> tuple[Floats, float, float]:
     """The basins' weights, their slowness, and the share of the constant's variance that they explain.
 
@@ -66,9 +75,9 @@ def _remembering(site: Site, old: Site, kept: Ints) -> Site:
     )
 
 
-def scheduled(site: Site, time: float, leap_time: float, visit_time: float, tally: Floats) -> Site:
-    """Divide a site's time in a sweep. Where few of its leaps were made, the window's own moves get most of it."""
-    tried, made = tally
+def scheduled(site: Site, time: float, leap_time: float, visit_time: float, tally: Floats | None) -> Site:
+    """Give a site `time` for each unit of its worth. Where few of its leaps were made, visits get most of that."""
+    time, (tried, made) = time * site.worth, (0.0, 0.0) if tally is None else tally
     share = float(np.clip((made + 0.5) / (tried + 20) / GOOD_ACCEPTANCE, 0.15, 0.9))
     leaps, visits = share * time / (leap_time * site.share), (1 - share) * time / visit_time
     return site._replace(leaps=min(leaps, 1.0), visits=min(visits, MOST_VISITS))

@@ -1,7 +1,7 @@
 """`auto`: each chain heats its replicas until they forget their start, cools them, and samples with what is needed.
 
 A smooth posterior with one basin gets quick moves shaped by its covariance. A rough one gets only the target's
-explorer, and a run long enough to meet basins that are seldom entered.
+explorer, with leaps between the basins that earlier stages found, and a run long enough to meet others.
 """
 
 import math
@@ -10,20 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.sampling import diagnostics, hamiltonian, multiple_try
+from hpcvp.sampling import diagnostics, hamiltonian, multiple_try, replicas
 from hpcvp.sampling.adaptation import axes_of, nudged, reestimated_axes, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.team import Team, new_mailbox
-from hpcvp.sampling.tempering import exchange
 
 COOLING, SCOUTING, SURVEY, SHAPING, SAMPLING = "cooling", "scouting", "survey", "shaping", "sampling"
-EXPLORER_ACCEPTANCE, HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.7, 0.8, 0.28
+HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.8, 0.28
 PATH_LENGTH = 1.6  # in standard deviations: a quarter of an orbit, at which draws are independent
 SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
-# The first replica is only warmed, so that a chain whose others all cool into poor basins still has the best fit's.
-FIRST_REPLICA_HEAT, FIRST_SCOUT_HEAT = 0.35, 0.2
-SCOUT_SWEEPS, SCOUT_FORGETTING = 120, 0.04
+SCOUT_SWEEPS = 120  # of each
 MOST_SHAPED = 100  # parameters; beyond, a dense metric would cost more than the gradient
 SLOW_ESS = 50  # a last stage that gains less in its least length is begun again, with what its draws teach
 TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
@@ -58,14 +55,19 @@ class Auto(Method):
         return self.target.explorer.starting_point(rng)
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
-        self._fit_replicas(chain, len(stage.betas))
+        explorer = self.target.explorer
+        replicas.resize(self.target, chain, len(stage.betas))
         if stage.name == SCOUTING:
-            return self._scout(chain, stage, index, draws)
+            return replicas.scout(explorer, chain, stage, index, draws[0])
         if index < LEAST_VISITS or index % stage.explore_every == 0:
-            acceptance = self._explore(chain, stage, index if index < LEAST_VISITS else index // stage.explore_every)
-        if not len(stage.axes):
-            draws[0, :-1], draws[0, -1] = chain.positions[0], chain.log_likelihoods[0]
-            return acceptance
+            visit = index if index < LEAST_VISITS else index // stage.explore_every
+            acceptance = (replicas.cool if stage.name == COOLING else replicas.explore)(explorer, chain, stage, visit)
+        if len(stage.axes):
+            return self._shaped_moves(chain, stage, index, draws)
+        draws[0, :-1], draws[0, -1] = chain.positions[0], chain.log_likelihoods[0]
+        return acceptance
+
+    def _shaped_moves(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
         if index == 0:
             chain.size = stage.size
         x, current = chain.positions[0], chain.log_likelihoods[0]
@@ -95,64 +97,21 @@ class Auto(Method):
             chain.size = nudged(chain.size, 3 * acceptance, 3 * wanted, index)
         return acceptance
 
-    def _fit_replicas(self, chain: Chain, count: int) -> None:
-        """A stage with fewer replicas goes on from the best; one with more starts them as copies of the first."""
-        shape = (len(chain.positions), self.target.explorer.moves)
-        if chain.explorer_sizes.shape != shape:
-            chain.explorer_sizes = np.broadcast_to(chain.explorer_sizes, shape).copy()
-        if count != len(chain.positions):
-            kept = np.full(count, chain.log_likelihoods.argmax() if count < len(chain.positions) else 0)
-            chain.positions, chain.explorer_sizes = chain.positions[kept], chain.explorer_sizes[kept]
-            chain.log_likelihoods = np.full(count, self.target.log_likelihood(chain.positions[0]))
-
-    def _step(self, chain: Chain, k: int, beta: float, stage: Stage, index: int) -> float:
-        sizes = chain.explorer_sizes[k]
-        chain.log_likelihoods[k], acceptance = self.target.explorer.step(
-            chain.positions[k], chain.log_likelihoods[k], beta, sizes, chain.rng
-        )
-        if not stage.is_last:
-            tuned = nudged(sizes, acceptance, EXPLORER_ACCEPTANCE, index)
-            sizes[:] = np.where(np.isnan(tuned), sizes, np.minimum(tuned, 1.5))
-        return acceptance[0]
-
-    def _scout(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
-        """Each replica in turn gives draws. Its log-likelihood is kept as a running mean, to choose the best by."""
-        k = index * len(stage.betas) // stage.sweeps
-        before, acceptance = chain.log_likelihoods[k], self._step(chain, k, 1.0, stage, index)
-        draws[0, :-1], draws[0, -1] = chain.positions[k], chain.log_likelihoods[k]
-        chain.log_likelihoods[k] = before + SCOUT_FORGETTING * (chain.log_likelihoods[k] - before)
-        return acceptance
-
-    def _explore(self, chain: Chain, stage: Stage, index: int) -> float:
-        explorer, betas = self.target.explorer, stage.betas
-        if stage.name == COOLING:
-            heats = (
-                np.linspace(0, len(betas) / explorer.scouts, len(betas)) ** 0.7
-                if explorer.scouts
-                else np.ones(len(betas))
-            )
-            heats[0] = 0.0 if stage.number else FIRST_SCOUT_HEAT if explorer.scouts else FIRST_REPLICA_HEAT
-            betas = np.minimum(betas, explorer.hottest ** (heats * np.clip(1.1 - 1.2 * index / stage.sweeps, 0, 1)))
-        accepted = [self._step(chain, k, beta, stage, index) for k, beta in enumerate(betas)]
-        if stage.lessons and stage.name != COOLING:
-            explorer.leap(chain, stage.lessons, index)
-        if not (stage.name == COOLING and explorer.scouts):
-            exchange(chain.positions, chain.log_likelihoods, betas, index % 2, chain.rng)
-        return accepted[0]
-
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         explorer = self.target.explorer
         if stage.name == COOLING and explorer.scouts:
             return replace(stage, name=SCOUTING, sweeps=SCOUT_SWEEPS * len(stage.betas))
         if stage.name == SCOUTING:
             sweeps = int(explorer.least_sweeps * _share_of(len(pooled.draws)) / 2)
-            return Stage(
-                SURVEY, sweeps, burn_in=0.3, lessons=explorer.learn(pooled, stage.lessons), number=stage.number
-            )
+            lessons = explorer.learn(pooled, stage.lessons)
+            return Stage(SURVEY, sweeps, burn_in=0.3, lessons=lessons, number=stage.number)
         if stage.name == COOLING:
             return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 3, 100))
         if stage.name == SURVEY and (stage.number or stage.lessons or not self._may_be_shaped):
             return self._rough_sampling(stage, pooled, stage.number)
+        return self._shaped_if_smooth(stage, pooled)
+
+    def _shaped_if_smooth(self, stage: Stage, pooled: Pooled) -> Stage:
         flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
         flat = hamiltonian.with_twins_sorted(self.target.twins, flat)
         rhat = diagnostics.split_gelman_rubin(flat.reshape(pooled.draws.shape)).max()
@@ -172,9 +131,8 @@ class Auto(Method):
         chi2 = -2 * pooled.log_likelihoods[:, pooled.log_likelihoods.shape[1] // 2 :].mean(axis=1)
         if chi2.max() > min(chi2.min() + TRAPPED_CHI2, self.target.highest_plausible_chi2):
             return replace(self.first_stage(len(chi2)), number=stage.number + 1, lessons=stage.lessons)
-        is_slow = min(ess, float(diagnostics.bulk_ess(pooled.log_likelihoods))) < SLOW_ESS * min(
-            sweeps / stage.sweeps, 3
-        )
+        least_ess = min(ess, float(diagnostics.bulk_ess(pooled.log_likelihoods)))
+        is_slow = least_ess < SLOW_ESS * min(sweeps / stage.sweeps, 3)
         if not len(stage.axes) and is_slow and (lessons := self.target.explorer.learn(pooled, stage.lessons)):
             return replace(stage, sweeps=sweeps * 3 // 2, lessons=lessons)
         return None
