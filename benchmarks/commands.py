@@ -1,46 +1,99 @@
-"""Each command as users call it, on a small input and a large one: python benchmarks/commands.py
+"""Each command and its Python function, on a small input and a large one: python benchmarks/commands.py
 
-Runs are cut to one second of sampling, so their figures show the cost of starting, fitting, diagnosing and writing.
+Runs are cut to the least sampling, so their figures show the cost of starting, fitting, diagnosing and writing.
 """
 
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from common import command, print_row, reference_data
 
 import hpcvp
 
 DEMO = Path(__file__).parents[1] / "configs/demo.toml"
+INPUTS = {  # a published model, the clouds for `init`, and the rows for `catalogue` and `combine`
+    "small": ("zncr/PHL957_HIRES.f13", 2, 2, 10),
+    "large": ("zncr/Q1755+57_HIRES.f13", 12, 20, 3000),
+}
 
 
-def timings(template, folder):
-    model, seconds = folder / "model.toml", {}
-    seconds["simulate"] = command("simulate", template, "--out", folder, "--snr", 100, "--seed", 1).wall
-    for name in ("check", "fit"):
-        seconds[name] = command(name, model).wall
-        getattr(hpcvp, name)(DEMO)
-        began = time.perf_counter()
-        getattr(hpcvp, name)(model)
-        seconds[f"hpcvp.{name}, once imported"] = time.perf_counter() - began
-    for method in ("auto", "mtm", "metropolis"):
-        run = ("run", model, "--out", folder / method, "--method", method)
-        seconds[f"run --method {method}"] = command(*run, "--max-time", 1).wall
-    seconds["run, resumed"] = command("run", model, "--out", folder / "auto", "--max-time", 2).wall
-    return seconds | {name: command(name, folder / "auto").wall for name in ("status", "summary", "report")}
+def write_inputs(folder, clouds, absorbers, measurements):
+    rng = np.random.default_rng(0)
+    model = hpcvp.metal_absorber(clouds, seed=5)
+    wavelength = np.exp(np.arange(np.log(5000), np.log(6300), 1.3 / 299792.458))
+    flux = 1 + rng.standard_normal(len(wavelength)) / 50
+    for region in model.regions:
+        pixels = region.spectrum.pixels_between(region.lo_a, region.hi_a)
+        at = np.searchsorted(wavelength, region.spectrum.wavelength_a[pixels.start])
+        wavelength[at : at + pixels.stop - pixels.start] = region.spectrum.wavelength_a[pixels]
+        flux[at : at + pixels.stop - pixels.start] = region.spectrum.flux[pixels]
+    np.savetxt(folder / "spectrum.txt", np.column_stack([wavelength, flux, np.full(len(flux), 1 / 50)]))
+    for k in range(absorbers):
+        hpcvp.simulate(hpcvp.metal_absorber(1, seed=k), folder / f"a{k}")
+    (folder / "table.csv").write_text("name,model\n" + "".join(f"a{k},a{k}/model.toml\n" for k in range(absorbers)))
+    rows = (f"m{k},{10 * rng.standard_normal()},10\n" for k in range(measurements))
+    (folder / "values.csv").write_text("name,dalpha_ppm,error_ppm\n" + "".join(rows))
+
+
+def calls(template, inputs, out):
+    """By name: the command's words, and the same through the API."""
+    model, run, spectrum = out / "model/model.toml", out / "auto", inputs / "spectrum.txt"
+
+    def sampled(method, seconds):
+        words = ("run", model, "--out", out / method, "--method", method, "--max-time", seconds)
+        return words, lambda: hpcvp.run(model, out / method, method=method, max_time=seconds)
+
+    return {
+        "simulate": (
+            ("simulate", template, "--out", model.parent, "--snr", 100, "--seed", 1),
+            lambda: hpcvp.simulate(template, model.parent, snr=100, seed=1),
+        ),
+        "check": (("check", model), lambda: hpcvp.check(model)),
+        "fit": (("fit", model), lambda: hpcvp.fit(model)),
+        **{f"run --method {method}": sampled(method, 0.1) for method in ("auto", "mtm", "metropolis")},
+        "run, resumed": sampled("auto", 0.2),
+        "summary": (("summary", run), lambda: hpcvp.read_summary(run)),
+        "report": (("report", run), lambda: hpcvp.report(run)),
+        "init": (
+            ("init", spectrum, "--z", 1.2, "--fwhm", 6, "--z-em", 2, "--out", out / "first.toml"),
+            lambda: hpcvp.init(spectrum, 1.2, 6, out / "first.toml", z_em=2),
+        ),
+        "catalogue": (
+            ("catalogue", inputs / "table.csv", "--out", out / "catalogue"),
+            lambda: hpcvp.run_catalogue(inputs / "table.csv", out / "catalogue"),
+        ),
+        "combine": (("combine", inputs / "values.csv"), lambda: hpcvp.combine(inputs / "values.csv")),
+    }
+
+
+def seconds(function):
+    began = time.perf_counter()
+    function()
+    return time.perf_counter() - began
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
+        scratch, columns = Path(name), []
         cold = command("run", DEMO, "--out", scratch / "cold", "-n", 2, environment={"NUMBA_CACHE_DIR": name}).wall
+        hpcvp.run(DEMO, scratch / "imports")
+        hpcvp.report(scratch / "imports")
         warm = command("run", DEMO, "--out", scratch / "warm", "-n", 2).wall
         print_row("the demo on 2 ranks", f"{warm:.1f} s", f"{cold:.1f} s with compiling")
-        zncr, espresso = reference_data() / "models/zncr", reference_data() / "models/espresso"
-        small = timings(zncr / "PHL957_HIRES.f13", scratch / "small")
-        large = timings(espresso / "fit_r_iso.f13", scratch / "large")
-        for key in small:
-            print_row(f"`{key}`", f"{small[key]:.2f}", f"{large[key]:.2f}")
+        for size, (template, *counts) in INPUTS.items():
+            inputs, template = scratch / size, reference_data() / "models" / template
+            for folder in ("cli", "api"):
+                (inputs / folder).mkdir(parents=True)
+            write_inputs(inputs, *counts)
+            columns.append(
+                {k: command(*words).wall for k, (words, _) in calls(template, inputs, inputs / "cli").items()}
+            )
+            columns.append({k: seconds(call) for k, (_, call) in calls(template, inputs, inputs / "api").items()})
+        print_row("", *(f"{size}, {way}" for size in INPUTS for way in ("command", "API")))
+        for key in columns[0]:
+            print_row(f"`{key}`", *(f"{column[key]:.2f}" for column in columns))
 
 
 if __name__ == "__main__":

@@ -9,18 +9,16 @@ import tracemalloc
 import numpy as np
 from common import print_row, seconds_per_call
 
-from hpcvp import Settings
+from hpcvp import Settings, metal_absorber
 from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.synthetic import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling.chain import Stage
 from hpcvp.sampling.methods import Auto
 from hpcvp.sampling.team import Team
 
 
 def prepared(clouds):
-    target = AbsorberTarget(Likelihood(metal_absorber(builtin_atomic_data(), clouds)))
+    target = AbsorberTarget(Likelihood(metal_absorber(clouds)))
     target.settle_on(target.written)
     return Auto(target, Settings(), Team())
 

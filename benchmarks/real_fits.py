@@ -1,4 +1,4 @@
-"""The eight published fits on 2 ranks: python benchmarks/real_fits.py OUT [ROW ...] [--seed N] [--early] [--max-time S]
+"""The eight published fits on 2 ranks: python benchmarks/real_fits.py OUT [ROW ...] [options]
 
 With --early, each run is first cut off at 10, 30 and 100 s, to see whether it claims convergence too soon.
 Resuming gives the draws that a fresh run would.
@@ -15,6 +15,7 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("rows", type=int, nargs="*", default=range(8))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--start", help="another file in the fit's folder, to take starting values from")
     parser.add_argument("--early", action="store_true")
     parser.add_argument("--max-time", type=int, default=600)
     options = parser.parse_args()
@@ -33,9 +34,12 @@ def main():
         "MB",
     )
     for row in options.rows:
-        fit, out = published_fits()[row], options.out / f"{row}-{options.seed}"
+        fit, out = published_fits()[row], options.out / f"{row}-{options.seed}-{options.start or 'published'}"
+        start = ("--start", fit["path"].with_name(options.start)) if options.start else ()
         for limit in (*([10, 30, 100] if options.early else []), options.max_time):
-            timed = command("run", fit["path"], "--out", out, "--seed", options.seed, "--max-time", limit, "-n", 2)
+            timed = command(
+                "run", fit["path"], "--out", out, "--seed", options.seed, "--max-time", limit, "-n", 2, *start
+            )
             summary = summary_of(out)
             found = summary["parameters"]["dalpha_ppm"]
             values = f"{fit['dalpha_ppm']} ± {fit['error_ppm']}", f"{found['mean']:.2f} ± {found['sd']:.2f}"

@@ -9,6 +9,8 @@ _HOMES = {
     "check": "api.kinds",
     "fit": "api.kinds",
     "simulate": "api.kinds",
+    "metal_absorber": "api.examples",
+    "hydrogen_absorber": "api.examples",
     "run": "api.sampling",
     "sample": "api.sampling",
     "report": "api.reporting",

@@ -1,4 +1,4 @@
-"""Names for array types."""
+"""Names for array types, and a way to thin draws."""
 
 from typing import Any, TypeAlias
 
@@ -11,3 +11,9 @@ Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Records: TypeAlias = Any  # a structured array, whose fields compiled code reads as attributes
 Record: TypeAlias = Any
+
+
+def some_of(draws: Floats, most: int) -> Floats:
+    """(draw, ...): at most so many of (chain, draw, ...), evenly spread, without copying the rest."""
+    count = draws.shape[0] * draws.shape[1]
+    return draws[np.unravel_index(np.arange(0, count, -(-count // most)), draws.shape[:2])]

@@ -25,6 +25,6 @@ status=$?
 # 75: stopped by the warning, with checkpoints. 138: warned while still starting.
 # 137, 139: one absorber killed a rank, and others are left. At most 20 requeues.
 if (( (status == 75 || (status >= 137 && status <= 139)) && ${SLURM_RESTART_COUNT:-0} < 20 )); then
-    scontrol requeue "$SLURM_JOB_ID"
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
 fi
 exit $status

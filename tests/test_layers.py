@@ -14,6 +14,10 @@ MAY_IMPORT = {
     "formats": {"absorber", "exoplanet"},
     "first_model": {"absorber", "formats"},
     "results": {"sampling", "absorber", "exoplanet", "ensemble"},
+    "catalogue": {"results", "formats", "ensemble"},
+    "cluster": {"catalogue"},
+    "scaling": {"absorber", "formats", "results"},
+    "paper_cases": {"sampling", "absorber", "results", "catalogue"},
 }
 
 

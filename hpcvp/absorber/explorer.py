@@ -25,6 +25,7 @@ SLACK_PIXELS = 6e4  # slack × pixels; the errors of a rough χ² add up over al
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
 STEPS_PER_SQUARED_COUNT, MOST_WORK = 250, 2.5e8
+LEAST_SWEEPS = 400
 
 
 class AbsorberExplorer(Explorer):
@@ -59,11 +60,12 @@ class AbsorberExplorer(Explorer):
         if has_ladder:
             betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(min(LADDER_BUDGET // count, 8))
             self.betas = betas[: max(np.count_nonzero(betas > self.hottest), 2)]
-            self.least_sweeps = max(int(sweeps / len(self.betas)), 400)
+            self.least_sweeps = max(int(sweeps / len(self.betas)), LEAST_SWEEPS)
             self.cooling_sweeps = max(self.least_sweeps // 4, 150)
         else:
             self.betas, self.scouts = np.ones(1), SCOUTS
-            self.least_sweeps, self.cooling_sweeps = max(int(sweeps / 15), 400), max(int(sweeps / 36), 100)
+            self.least_sweeps = max(int(sweeps / 15), LEAST_SWEEPS)
+            self.cooling_sweeps = max(int(sweeps / 36), LEAST_SWEEPS // 4)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.start

@@ -27,6 +27,7 @@ def fingerprint(likelihood: Likelihood, start: Floats) -> dict[str, str]:
             sorted({repr((p.transition, model.atomic.mass_u(p.transition.ion))) for p in likelihood.lines})
         ),
         "model (regions, components, ties or fixed values)": _digest((regions, model.components, fixed)),
+        "choice of lines": _digest((model.line_rule, float(model.everywhere_nf), float(model.lyman_limit_log_n))),
         "priors": _digest([(p.name, p.lower, p.upper, p.gaussian) for p in model.free]),
         "starting values": _digest(start.astype(np.float32).tobytes()),
     }

@@ -135,7 +135,7 @@ def step(
     trial[coordinates] = truncated_gaussian.draw(gaussian, rng)
     gain = leap.anneal(trial, gaussian, 1) + leap.recognise(trial, goal)[1] + leap.aim(goal[0], origin)[1]
     gain -= leap.anneal(x.copy(), leap.gaussian(origin), -1) + recognised + aimed
-    accepted = math.log(rng.random()) < gain
+    accepted = math.log(rng.random()) < gain < math.inf  # a weight that underflowed must bar both directions
     if accepted:
         x[coordinates] = trial[coordinates]
     leap.paths(x, scaled_hamiltonian.NO_TETHER, np.zeros(0))  # brings the kernel back to x

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from math import inf, log10
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from hpcvp.absorber.atomic import AtomicData
+import numpy as np
+
+from hpcvp.absorber.atomic import AtomicData, is_molecule
 from hpcvp.absorber.spectrum import Instrument, Spectrum
 
 THERMAL_KMS2_PER_K = 0.0166289  # 2k/u
@@ -29,6 +31,10 @@ class Kind(StrEnum):
 
 
 CONSTANTS = (Kind.DALPHA, Kind.DMU)
+
+
+def constant_kind(ion: str) -> Kind:
+    return Kind.DMU if is_molecule(ion) else Kind.DALPHA
 
 
 @dataclass(frozen=True)
@@ -139,24 +145,36 @@ class Model:
         changed = {name: replace(self.parameters[name], value=float(value)) for name, value in values.items()}
         return replace(self, parameters={**self.parameters, **changed})
 
+    def with_free_values(self, values: Any) -> Self:
+        """`values` are in the order of `free`. Rounding may have put them just past their limits."""
+        pairs = zip(self.free, values, strict=True)
+        return self.with_values({p.name: min(max(value, p.lower), p.upper) for p, value in pairs})
+
+    def _value(self, name: str, values: Mapping[str, Any] | None) -> Any:
+        return values[name] if values and name in values else self.parameters[name].value
+
+    def column(self, component: Component, values: Mapping[str, Any] | None = None) -> Any:
+        """The component's own N, after its sum or its pattern. `values`, which may be arrays, replace the model's."""
+        total, *others = (10 ** self._value(name, values) for name in (component.log_n, *component.minus))
+        own, other = (self._value(name, values) for name in component.scaled_by) if component.scaled_by else (0, 0)
+        return (total - sum(others)) * 10 ** (own - other)
+
     def log_n(self, component: Component) -> float:
-        """The component's own log N; -inf where the other members of its sum exceed the total."""
-        column = 10 ** self.parameters[component.log_n].value
-        column -= sum(10 ** self.parameters[name].value for name in component.minus)
-        own, other = (self.parameters[name].value for name in component.scaled_by) if component.scaled_by else (0, 0)
-        return log10(column) + own - other if column > 0 else -inf
+        """-inf where the other members of the component's sum exceed the total."""
+        column = self.column(component)
+        return log10(column) if column > 0 else -inf
 
     def b_terms(self, component: Component) -> tuple[float, float, float]:
         tie = component.broadening
         return tie.terms(self.atomic.mass_u(component.ion)) if tie else (0.0, 1.0, 0.0)
 
-    def b_kms(self, component: Component) -> float:
-        """The component's own b, after its tie."""
+    def b_kms(self, component: Component, values: Mapping[str, Any] | None = None) -> Any:
+        """The component's own b, after its tie. `values` are as for `column`."""
         constant, share, per_fraction = self.b_terms(component)
         if component.broadening and component.broadening.thermal_fraction:
-            share += per_fraction * self.parameters[component.broadening.thermal_fraction].value
-        squared = constant + share * self.parameters[component.b].value ** 2
-        return float(max(squared, component.b_floor_kms**2) ** 0.5)
+            share += per_fraction * self._value(component.broadening.thermal_fraction, values)
+        own = np.maximum(constant + share * self._value(component.b, values) ** 2, component.b_floor_kms**2) ** 0.5
+        return own if values else float(own)
 
     @property
     def reference_z(self) -> float:

@@ -64,25 +64,34 @@ def _tau_at(distance_kms: Floats, column: float, b_kms: float, strengths: Floats
     return column * strengths / b_kms * (core + wing)
 
 
-def _near(model: Model, pixels: list[RegionPixels], component: Component, table: Floats) -> tuple[Flags, Floats]:
+def _extents(model: Model, pixels: list[RegionPixels]) -> Floats:
+    """(region, 5): its ends, VPFIT's margin at each, and how far its instrument can spread a line, in km/s."""
+    rows = []
+    for region, own in zip(model.regions, pixels, strict=True):
+        is_gaussian = isinstance(region.instrument, GaussianProfile)
+        margins = (VPFIT_MARGIN_PIXELS if is_gaussian else VPFIT_TABULATED_MARGIN_PIXELS) * np.diff(
+            own.edges_kms[[0, -1]]
+        )
+        spread = 40.0 + 5 * getattr(region.instrument, "sigma_kms", 0.0)
+        rows.append([*C_KMS * np.log(own.wavelength_a[[0, -1]]), *margins[:, 0], spread])
+    return np.array(rows)
+
+
+def _near(model: Model, extents: Floats, component: Component, table: Floats) -> tuple[Flags, Floats]:
     """Whether each (region, transition) counts, and its optical depth there."""
+    lo, hi, margin_below, margin_above, instrument = extents.T[..., None]
     rest_a, oscillator, gamma = table
     z, b = model.parameters[component.z], model.parameters[component.b]
-    ends = C_KMS * np.log([(p.wavelength_a[0], p.wavelength_a[-1]) for p in pixels])
     centres = C_KMS * np.log(rest_a * (1 + z.value))
-    distance = np.maximum(np.maximum(ends[:, :1] - centres, centres - ends[:, 1:]), 0.0)
+    distance = np.maximum(np.maximum(lo - centres, centres - hi), 0.0)
     column, b_kms = 10 ** model.log_n(component), model.b_kms(component)
     strengths, dampings = TAU_PER_NF_LAMBDA * oscillator * rest_a, DAMPING_KMS * gamma * rest_a
     tau = _tau_at(distance, column, b_kms, strengths, dampings)
     if model.line_rule == "vpfit":
-        gaussian = np.array([isinstance(region.instrument, GaussianProfile) for region in model.regions])
-        margins = np.where(gaussian, VPFIT_MARGIN_PIXELS, VPFIT_TABULATED_MARGIN_PIXELS)
-        widths = np.array([np.diff(p.edges_kms[[0, -1]])[:, 0] for p in pixels])
-        width = np.where(centres < ends[:, :1], widths[:, :1], widths[:, 1:])
-        return (distance <= margins[:, None] * width) | (column * oscillator > model.everywhere_nf), tau
+        margins = np.where(centres < lo, margin_below, margin_above)
+        return (distance <= margins) | (column * oscillator > model.everywhere_nf), tau
     drift = C_KMS * max(z.upper - z.value, z.value - z.lower) / (1 + z.value) if z.free else 0.0
     broadest = b_kms * (b.upper / b.value if b.free else 1.0)
-    instrument = np.array([[40.0 + 5 * getattr(region.instrument, "sigma_kms", 0.0)] for region in model.regions])
     nearest = np.maximum(distance - drift - instrument, 0.0)
     return (nearest < 3 * broadest) | (
         _tau_at(nearest, 3 * column, broadest, strengths, dampings) > NEGLIGIBLE_TAU
@@ -94,13 +103,14 @@ def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed],
     counted: list[Placed] = []
     left_out: list[Placed] = []
     tables: dict[str, Floats] = {}
+    extents = _extents(model, pixels)
     for row, component in enumerate(model.components):
         transitions = model.atomic.transitions(component.ion)
         if component.ion not in tables:
             tables[component.ion] = np.array(
                 [(t.wavelength_a, t.oscillator_strength, t.gamma_per_s) for t in transitions]
             ).T
-        near, tau = _near(model, pixels, component, tables[component.ion])
+        near, tau = _near(model, extents, component, tables[component.ion])
         if transitions[0].is_lyman_limit:
             edge_a = transitions[1].wavelength_a * (1 + model.parameters[component.z].upper)
             thick = model.log_n(component) > model.lyman_limit_log_n or model.line_rule == "all"

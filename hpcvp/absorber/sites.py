@@ -12,7 +12,7 @@ MOST_CHAINS, MOST_DRAWS = 32, 4000  # that basins are learnt from
 BATCH = 60  # draws; basins that mix within so few need no leaps
 LEAST_SLOWNESS = 0.04
 MEMORY = 0.25  # what is left, after each stage, of the weight of a basin that no chain visited
-GOOD_ACCEPTANCE, MOST_VISITS = 0.035, 6.0
+GOOD_ACCEPTANCE, MOST_VISITS = 0.012, 6.0
 INDIFFERENCE = 0.15  # the worth of a site whose basins agree on the constant, beside 1 if they explain all of it
 
 
@@ -78,7 +78,7 @@ def _remembering(site: Site, old: Site, kept: Ints) -> Site:
 def scheduled(site: Site, time: float, leap_time: float, visit_time: float, tally: Floats | None) -> Site:
     """Give a site `time` for each unit of its worth. Where few of its leaps were made, visits get most of that."""
     time, (tried, made) = time * site.worth, (0.0, 0.0) if tally is None else tally
-    share = float(np.clip((made + 0.5) / (tried + 20) / GOOD_ACCEPTANCE, 0.15, 0.9))
+    share = float(np.clip((made + 0.2) / (tried + 20) / GOOD_ACCEPTANCE, 0.15, 0.9))
     leaps, visits = share * time / (leap_time * site.share), (1 - share) * time / visit_time
     return site._replace(leaps=min(leaps, 1.0), visits=min(visits, MOST_VISITS))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,24 +12,17 @@ from hpcvp.absorber.fingerprint import fingerprint
 from hpcvp.absorber.fit import describe_fit, minimise
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Model
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, some_of
 from hpcvp.sampling.target import Target
 
 
 def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
     """Each ion's log of its summed column density, where any of it is free. `draws` is (..., coordinate)."""
-    index = {parameter.name: i for i, parameter in enumerate(model.free)}
-
-    def linear(name: str) -> Any:
-        return 10 ** (draws[..., index[name]] if name in index else np.float64(model.parameters[name].value))
-
+    values = dict(zip((parameter.name for parameter in model.free), np.moveaxis(draws, -1, 0), strict=True))
     totals: dict[str, Floats] = {}
     for component in model.components:
-        column = linear(component.log_n) - sum(linear(name) for name in component.minus)
-        if component.scaled_by:
-            column = column * linear(component.scaled_by[0]) / linear(component.scaled_by[1])
         name = "total_log_n_" + component.ion.replace("*", "_star").replace("??", "unidentified")
-        totals[name] = totals.get(name, 0.0) + column
+        totals[name] = totals.get(name, 0.0) + model.column(component, values)
     return {name: np.log10(total) for name, total in totals.items() if np.ndim(total)}
 
 
@@ -79,10 +71,12 @@ class AbsorberTarget(Target):
 
     def relabel(self, draws: Floats) -> Floats:
         """Match each draw's clouds to the best fit's, then to the median of those matches."""
+        reference = np.median(self.labelled_like(some_of(draws, 1000), self.start), axis=0)
+        return self.labelled_like(draws.reshape(-1, draws.shape[-1]), reference).reshape(draws.shape)
+
+    def labelled_like(self, draws: Floats, reference: Floats) -> Floats:
         faintest = np.log10(self.explorer.scales.axes["detection"][: len(self.names)])
-        flat = draws.reshape(-1, draws.shape[-1])
-        first_pass = labels.relabelled(self.twins, flat[:: max(len(flat) // 1000, 1)], self.start, faintest)
-        return labels.relabelled(self.twins, flat, np.median(first_pass, axis=0), faintest).reshape(draws.shape)
+        return labels.relabelled(self.twins, draws, reference, faintest)
 
     def label_free(self, draws: Floats) -> dict[str, Floats]:
         return {name: values for name, values in total_columns(self.model, draws).items() if name in self.totals}

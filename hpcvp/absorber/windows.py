@@ -78,9 +78,11 @@ def choose_windows(velocities: Floats, b_kms: Floats) -> Floats:
 
     The first windows tile the axis. The rest straddle each cut that had to go through a blend.
     """
-    padded = np.pad(b_kms, 2, "reflect") if len(b_kms) > 2 else np.full(len(b_kms) + 4, b_kms.max(initial=0))
+    if len(velocities) < 2:
+        return np.zeros((0, 2))
+    padded = np.pad(b_kms, 2, "reflect")
     reaches = np.maximum(GAP_KMS, 2 * np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1))
-    cuts = _cuts(velocities, reaches) if len(velocities) else []
+    cuts = _cuts(velocities, reaches)
     if not cuts:
         return np.zeros((0, 2))
     spans = list(pairwise([0, *cuts, len(velocities)]))

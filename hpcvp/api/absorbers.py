@@ -24,6 +24,11 @@ def load_model(source: Source, atom: File = None, setup: File = None) -> Model:
     """Read a TOML config or a VPFIT file. A config that only describes a simulation gets its spectra here."""
     model = source if isinstance(source, Model) else formats.load_model(source, atom, setup)
     if model.simulation and any(region.spectrum is None for region in model.regions):
+        if any(region.spectrum for region in model.regions):
+            raise InputError(
+                f"{model.name}: only some of its spectra name a file, and [simulation] would replace those too. "
+                "Name a file for every spectrum, or for none."
+            )
         return simulated(model, model.simulation)
     return model
 
@@ -107,7 +112,7 @@ def fit(source: Source, atom: File = None, setup: File = None, *, out: File = No
                 f"{stem}_error_ppm": error,
                 f"{stem}_scaled_error_ppm": row["error_scaled"],
             }
-    fitted = model.with_values({p.name: min(max(v, p.lower), p.upper) for p, v in zip(model.free, values, strict=True)})
+    fitted = model.with_free_values(values)
     return result | {"notes": write_model(fitted, Path(out)) if out else []}
 
 

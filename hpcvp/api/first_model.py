@@ -7,7 +7,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hpcvp import formats
-from hpcvp.absorber.fit import minimise
+from hpcvp.absorber.fit import describe_fit, minimise
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.api.absorbers import File, checked_likelihood
 from hpcvp.errors import InputError
@@ -38,8 +38,7 @@ def _written(first: FirstModel, config: Path) -> Likelihood:
         config.unlink()
         raise
     values = likelihood.coordinates.to_users(minimise(likelihood, likelihood.start))
-    model = likelihood.model
-    return Likelihood(model.with_values({p.name: value for p, value in zip(model.free, values, strict=True)}))
+    return Likelihood(likelihood.model.with_free_values(values))
 
 
 def _texts(names: str | Sequence[str]) -> tuple[str, ...]:
@@ -92,6 +91,7 @@ def init(
 
         plot_model(fitted, picture)
     selection, used = first.selection, first.fitter.candidates
+    kinds = [parameter.kind for parameter in fitted.model.free]
     return {
         "config": str(config),
         "plot": str(picture) if plot else None,
@@ -109,7 +109,7 @@ def init(
         "pixels": fitted.pixel_count,
         "free_parameters": len(fitted.start),
         "constant": first.fitter.constant.value,
-        "error_ppm": first.error_ppm,
+        "error_ppm": float(describe_fit(fitted, fitted.start).errors[kinds.index(first.fitter.constant)]),
         "notes": list(fitted.model.notes),
         "warnings": list(first.warnings),
     }

@@ -9,10 +9,10 @@ from hpcvp.catalogue import ledger
 from hpcvp.errors import InputError
 from hpcvp.results import blinding
 from hpcvp.results.files import live_owner, locked
-from hpcvp.results.folder import STATUS, read_json
+from hpcvp.results.folder import ASSETS, PAGE, STATUS, read_json
 
 JOB_SCRIPT = "job.sh"
-REPORT, BLINDED_REPORT = ("report.html", "report"), "report-while-blinded"
+REPORT, BLINDED_REPORT = (PAGE, ASSETS), "report-while-blinded"
 
 
 def _run_status(folder: Path) -> dict[str, Any]:

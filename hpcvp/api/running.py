@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from hpcvp.ensemble import loop, signals
-from hpcvp.ensemble.state import RunState
+from hpcvp.ensemble.state import LEAST_STORED, RunState
 from hpcvp.ensemble.world import World
 from hpcvp.errors import InputError
 from hpcvp.results import blinding, checkpoint, hdf5
 from hpcvp.results.assembly import Findings, Sample, assemble
 from hpcvp.results.files import Lock, locked, write_json
-from hpcvp.results.folder import CHECKPOINT, POSTERIOR, STATUS, SUMMARY
+from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML, CHECKPOINT, POSTERIOR, STATUS, SUMMARY
 from hpcvp.results.statistics import plain
 from hpcvp.sampling.methods import METHODS
 from hpcvp.sampling.methods.base import Method
@@ -27,6 +27,7 @@ from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings
 
 LEAST_CHAINS = 4
+LINE_CHOICE = "choice of lines"
 MOST_STORED_BYTES = 4e9
 Progress = Callable[[dict[str, Any]], None]  # takes the contents of status.json
 
@@ -38,7 +39,7 @@ class Problem:
     name: str
     target: Target
     interpret: Callable[[Sample], Findings]
-    export: Callable[[hdf5.Result, Path], None] = lambda result, folder: None
+    export: Callable[[hdf5.Result, Findings, Path], None] = lambda result, findings, folder: None
     sampler: Mapping[str, Any] = field(default_factory=dict)  # settings from its config
 
 
@@ -52,7 +53,8 @@ def merged_settings(*layers: Mapping[str, Any]) -> Settings:
 
 
 def _status(name: str, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
-    stage, tested = state.stage, state.tested_for_ess > 0
+    stage = state.stage
+    tested = state.tested_for_ess > 0 and stage.is_last and state.sweep >= stage.sweeps
     status = {
         "name": name,
         "state": condition,
@@ -87,13 +89,15 @@ class _Root:
 
     def _resumed(self) -> RunState | None:
         if not (self.folder / CHECKPOINT).exists():
-            for name in (POSTERIOR, SUMMARY, f"{blinding.SEALED}/{POSTERIOR}"):
+            for name in (POSTERIOR, SUMMARY, BEST_FIT_TOML, BEST_FIT_13, f"{blinding.SEALED}/{POSTERIOR}"):
                 if (self.folder / name).exists():
                     raise InputError(
                         f"{self.folder}: holds a result ({name}) but no checkpoint to resume. Choose another --out."
                     )
             return None
         state = checkpoint.load(self.folder / CHECKPOINT)
+        if LINE_CHOICE in self.identity:  # format 1 did not record it
+            state.identity.setdefault(LINE_CHOICE, self.identity[LINE_CHOICE])
         before = state.identity | {"chains": str(len(state.chains))}
         now = self.identity | {"chains": str(self.settings.chains or len(state.chains))}
         changed = [
@@ -138,7 +142,7 @@ class _Root:
 
     def finish(self, method: Method, launch: dict[str, Any]) -> dict[str, Any]:
         assert self.state
-        result = assemble(self.state, method, self.problem.interpret, launch)
+        result, findings = assemble(self.state, method, self.problem.interpret, launch)
         offset_ppm = blinding.offset_of(self.folder)
         home = self.folder if offset_ppm is None else self.folder / blinding.SEALED
         versions = {home: result} | ({} if offset_ppm is None else {self.folder: blinding.blinded(result, offset_ppm)})
@@ -146,9 +150,18 @@ class _Root:
         for folder, version in versions.items():
             hdf5.write_result(folder / POSTERIOR, version)
             write_json(folder / SUMMARY, version.summary)
-        self.problem.export(result, home)
+        self.problem.export(result, findings, home)
         write_json(self.folder / STATUS, self.status("converged" if result.summary["converged"] else "not converged"))
         return versions[self.folder].summary
+
+
+def _refuse_too_many_draws(settings: Settings, count: int) -> None:
+    for option, value, draws in (
+        ("target-ess", settings.target_ess, 4),
+        ("chains", settings.chains or 0, LEAST_STORED),
+    ):
+        if 8 * draws * value * count > MOST_STORED_BYTES:
+            raise InputError(f"--{option} {value} would need over 4 GB for {count} parameters. Lower it.")
 
 
 def _seat(world: World, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
@@ -178,10 +191,7 @@ def run_problem(
         problem = world.root_first(build)
         cleanup.enter_context(threadpool_limits(1))
         settings, target = merged_settings(problem.sampler, options), problem.target
-        if 8 * 4 * settings.target_ess * len(target.names) > MOST_STORED_BYTES:
-            raise InputError(
-                f"--target-ess {settings.target_ess} would need over 4 GB for {len(target.names)} parameters. Lower it."
-            )
+        _refuse_too_many_draws(settings, len(target.names))
         target.poll = signals.stop_if_asked
         seat, team = _seat(world, settings, cleanup)
 
@@ -202,8 +212,6 @@ def run_problem(
         start = world.on_root(lambda: root.best_fit())
         world.root_first(prepare)
         method = METHODS[settings.method](target, settings, team)
-        conductor = world.on_all(
-            lambda: root and root.conductor(method, world.size // settings.ranks_per_chain, progress)
-        )
+        conductor = world.on_all(lambda: root and root.conductor(method, seat.teams, progress))
         loop.run(world, seat, method, conductor)
         return world.on_root(lambda: root.finish(method, {"ranks": world.size, "mpi": world.library()}))

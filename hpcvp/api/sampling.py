@@ -12,6 +12,7 @@ from hpcvp.ensemble.world import World, everyone
 from hpcvp.errors import InputError
 from hpcvp.results.assembly import Findings
 from hpcvp.results.blinding import SEALED
+from hpcvp.results.files import write_atomically
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
 from hpcvp.results.hdf5 import Result
 
@@ -20,19 +21,19 @@ if TYPE_CHECKING:
     from hpcvp.api.absorbers import File, Source
 
 
-def _export_best_fit(model: "Model", result: Result, folder: Path) -> None:
+def _export_best_fit(model: "Model", result: Result, findings: Findings, folder: Path) -> None:
     from hpcvp.api.absorbers import write_model
 
-    rows = result.summary["parameters"]
-    best = model.with_values({p.name: min(max(rows[p.name]["best_fit"], p.lower), p.upper) for p in model.free})
+    best = model.with_free_values(findings.best_fit)
     for name in (BEST_FIT_TOML, BEST_FIT_13):
+        # A sealed file's paths must start from the run's folder, where unblinding will put it.
+        path = (folder.parent if folder.name == SEALED else folder) / name
         try:
-            # A sealed file's paths must start from the run's folder, where unblinding will put it.
-            path = (folder.parent if folder.name == SEALED else folder) / name
             write_model(best, path)
             path.replace(folder / name)
         except InputError as error:  # a fort.13 cannot hold every model, and the draws are safe already
-            (folder / f"{name}.not_written").write_text(f"{error}\n", encoding="utf-8")
+            path.unlink(missing_ok=True)
+            write_atomically(folder / f"{name}.not_written", f"{error}\n".encode())
 
 
 def absorber_problem(

@@ -82,13 +82,13 @@ def condition(table: Table, text: str) -> Callable[[Row], bool]:
     return holds
 
 
-def _scatter_rule(table: Table, text: str) -> tuple[Callable[[Row], bool], float]:
+def _scatter_rule(table: Table, text: str, rows: list[Row]) -> tuple[Callable[[Row], bool], float]:
     test, _, written = text.rpartition(":")
     size = number(written)
     if size is None or size < 0:
         raise InputError(f"--add-scatter {text}: give a size of 0 or more, or a condition and a size: flag=2:1.743")
     holds = condition(table, test) if test else lambda _: True
-    if not any(map(holds, table.rows)):
+    if rows and not any(map(holds, rows)):
         raise InputError(f"--add-scatter {text}: applies to no row of {table.path}. Check the condition.")
     return holds, size
 
@@ -105,7 +105,8 @@ def select(
 ) -> tuple[list[Measurement], dict[str, int]]:
     """The rows to combine, and how many were left out for each reason."""
     tests = {text: condition(table, text) for text in where}
-    rules = [_scatter_rule(table, text) for text in add_scatter]
+    usable = [row for row in table.rows if not _verdict_against(table, row, columns.value, include_unconverged)]
+    rules = [_scatter_rule(table, text, usable) for text in add_scatter]
     kept, left_out = [], Counter[str]()
     for row in table.rows:
         reason = _verdict_against(table, row, columns.value, include_unconverged)

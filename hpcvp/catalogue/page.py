@@ -74,11 +74,11 @@ def catalogue_page(name: str, rows: Rows) -> Page:
     if len(blinded) > 1:
         raise InputError(f"{name}: mixes blinded and unblinded results. Run `hpcvp unblind` on the catalogue first.")
     headlines, sections, done = [], [], _converged(rows)
-    for constant in SYMBOLS:
+    for constant, error in zip(SYMBOLS, ("error_ppm", "dmu_error_ppm"), strict=True):
+        kept = [row for row in done if row[constant] is not None and row[error]]  # some measure both constants
+        mean = weighted_mean(column(kept, constant), column(kept, error)) if kept else None
+        headlines += [_headline(constant, mean, any(blinded))] if mean else []
         if measured := [row for row in rows if row["constant"] == constant and row["error_ppm"]]:
-            kept = _converged(measured)
-            mean = weighted_mean(column(kept, constant), column(kept, "error_ppm")) if kept else None
-            headlines += [_headline(constant, mean, any(blinded))] if mean else []
             sections.append(_figures(measured, constant, mean))
     is_whole = len(done) == len(rows)
     verdict = f"{len(done)} of {len(rows)} absorbers converged"

@@ -111,6 +111,8 @@ def submit(
     text = script.script_for(job, command, out)
     if dry_run:
         return print(text, end="")
+    if (out / JOB_SCRIPT).exists() and script.SIGNATURE.encode() not in (out / JOB_SCRIPT).read_bytes():
+        raise InputError(f"{out / JOB_SCRIPT}: hpcvp did not write this, and leaves it as it is. Choose another --out.")
     write_text(out / JOB_SCRIPT, text)
     print(f"Submitted job {script.sbatch(text)}, from {out / JOB_SCRIPT}. `hpcvp status` on that folder follows it.")
 

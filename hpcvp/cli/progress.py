@@ -35,11 +35,12 @@ def progress_display(is_root: bool) -> Iterator[Callable[[dict[str, Any]], None]
                 task, description=status_line(status), completed=status["sweep"], total=status["next_check"]
             )
         return
-    stage, due = None, 0.0
+    stage, sweep, due = None, 0, 0.0
 
     def log(status: dict[str, Any]) -> None:
-        nonlocal stage, due
-        if (status["stage"] != stage and status["next_check"] > 1) or time.monotonic() > due:
+        nonlocal stage, sweep, due
+        is_new, sweep = status["stage"] != stage or status["sweep"] < sweep, status["sweep"]
+        if (is_new and status["next_check"] > 1) or time.monotonic() > due:
             stage, due = status["stage"], time.monotonic() + LOG_SECONDS
             print(status_line(status), file=sys.stderr, flush=True)
 

@@ -11,13 +11,14 @@ from hpcvp.cluster.job import Job
 from hpcvp.errors import InputError
 
 SBATCH_SECONDS = 120
+SIGNATURE = "#SBATCH --job-name=hpcvp-"  # in every script
 REQUEUE = """\
 status=$?
 
 # {why}
 if [[ " {statuses} " == *" $status "* ]]; then
     if (( ${{SLURM_RESTART_COUNT:-0}} < {cap} )); then
-        scontrol requeue "$SLURM_JOB_ID"
+        scontrol requeue "{job}"
     else
         echo "Not finished after {cap} requeue(s). Submit it again to go on." >&2
     fi
@@ -60,7 +61,9 @@ def script_for(job: Job, command: Sequence[str], out: Path) -> str:
     statuses, why = "75 138", WARNED
     if command[0] == "catalogue":
         statuses, why = f"{statuses} 137 139", f"{why}\n# 137, 139: one absorber killed a rank, and others are left."
-    return "\n".join([*lines, REQUEUE.format(statuses=statuses, why=why, cap=job.max_requeues)])
+    # One task of an array has the array's own number, which would requeue them all.
+    number = "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" if job.array else "$SLURM_JOB_ID"
+    return "\n".join([*lines, REQUEUE.format(statuses=statuses, why=why, cap=job.max_requeues, job=number)])
 
 
 def sbatch(script: str) -> str:

@@ -99,13 +99,13 @@ class Conductor:
     def decide(self) -> Order:
         state, method = self.state, self.method
         state.seconds = time.monotonic() - self.zero
-        out_of_time = state.seconds >= (method.settings.max_time or np.inf)
+        out_of_time = state.seconds >= (method.settings.max_time or np.inf) and root.has_enough_to_show(state)
         if state.sweep >= state.next_check and not root.has_converged(state, method):
             if state.stage.is_last:
-                root.check(state, method)
-            elif not (out_of_time and root.has_enough_to_show(state)):
+                root.check(state, method, out_of_time)
+            elif not out_of_time:
                 root.end_stage(state, method)
-        finished = root.has_converged(state, method) or (out_of_time and root.has_enough_to_show(state))
+        finished = root.has_converged(state, method) or out_of_time
         stopped = self.stop or stop_requested()
         if finished or stopped or state.seconds >= self.next_save:
             self._checkpoint()

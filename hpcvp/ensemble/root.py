@@ -51,14 +51,14 @@ def _note_best(state: RunState) -> None:
     state.best = max(state.best, flat[flat[:, -1].argmax()].copy(), key=lambda draw: draw[-1])
 
 
-def _pooled(state: RunState) -> Pooled:
+def pooled(state: RunState) -> Pooled:
     size = float(np.median([chain.size for chain in state.chains]))
     tallies = np.sum([chain.tallies for chain in state.chains], axis=0)
     return Pooled(*state.trace.kept(state.stage.burn_in), _acceptance(state), size, tallies)
 
 
 def end_stage(state: RunState, method: Method) -> None:
-    _enter(state, method, method.next_stage(state.stage, _pooled(state)))
+    _enter(state, method, method.next_stage(state.stage, pooled(state)))
 
 
 def _enter(state: RunState, method: Method, stage: Stage) -> None:
@@ -75,8 +75,8 @@ def test(state: RunState, method: Method, every_reason: bool = False) -> Verdict
     return judge(method.target, draws, log_likelihoods, method.settings.target_ess, method.crosses_basins, every_reason)
 
 
-def check(state: RunState, method: Method) -> None:
-    """Test the last stage, and plan the next test."""
+def check(state: RunState, method: Method, out_of_time: bool) -> None:
+    """Test the last stage, and plan the next test. Out of time, that is left to a resumption, so the draws stay."""
     verdict, wanted = test(state, method), method.settings.target_ess
     state.reasons, state.ess, state.rhat, state.tested_for_ess = (
         list(verdict.reasons),
@@ -86,9 +86,9 @@ def check(state: RunState, method: Method) -> None:
     )
     # An ESS that is well measured can be extrapolated further.
     growth = min(max(1.05 * wanted / max(verdict.ess, 1.0), LEAST_GROWTH), MOST_GROWTH if verdict.ess < 1000 else 10.0)
-    if verdict.reasons:
+    if verdict.reasons and not out_of_time:
         state.next_check = math.ceil(state.sweep * growth)
-        if stage := method.start_over(state.stage, _pooled(state), state.sweep, verdict.ess):
+        if stage := method.start_over(state.stage, pooled(state), state.sweep, verdict.ess):
             _enter(state, method, stage)
 
 

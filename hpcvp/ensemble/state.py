@@ -19,6 +19,7 @@ class Trace:
 
     draws: Floats  # (chain, draw, coordinate + 1)
     stride: int = 1
+    _store: Floats = field(default_factory=lambda: np.zeros((0, 0, 0)), init=False)  # `draws`, and room for more
 
     @classmethod
     def empty(cls, chains: int, count: int) -> Self:
@@ -26,9 +27,17 @@ class Trace:
 
     def extend(self, new: Floats, target_ess: int) -> None:
         capacity = max(max(STORED_DRAWS, 4 * target_ess) // len(self.draws), LEAST_STORED)
-        self.draws = np.concatenate([self.draws, new], axis=1)
-        while self.draws.shape[1] > capacity:
-            self.draws, self.stride = self.draws[:, 1::2], 2 * self.stride
+        chains, length, width = self.draws.shape
+        stop = length + new.shape[1]
+        if stop > self._store.shape[1]:
+            self._store = np.empty((chains, min(2 * stop, stop + capacity // 4), width))
+            self._store[:, :length] = self.draws
+        self._store[:, length:stop] = new
+        while stop > capacity:
+            for chain in self._store:
+                chain[: stop // 2] = chain[1:stop:2]
+            stop, self.stride = stop // 2, 2 * self.stride
+        self.draws = self._store[:, :stop]
 
     def kept(self, burn_in: float) -> tuple[Floats, Floats]:
         """Coordinates (chain, draw, coordinate) and log-likelihoods (chain, draw)."""

@@ -23,7 +23,6 @@ class FirstModel:
     selection: Selection
     fitter: Fitter
     draft: Draft
-    error_ppm: float  # of the constant, from the Hessian
     warnings: tuple[str, ...]
 
 
@@ -76,4 +75,4 @@ def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
     warnings = list(_warnings(selection, fitter, draft, error_ppm))
     if not settled:
         warnings.append("Faults were still being found when the search ended. Look at every transition.")
-    return FirstModel(selection, fitter, draft, error_ppm, tuple(warnings))
+    return FirstModel(selection, fitter, draft, tuple(warnings))

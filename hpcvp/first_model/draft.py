@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
-from hpcvp.absorber.atomic import C_KMS, is_molecule
+from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.fit import minimise
 from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region
+from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region, constant_kind
 from hpcvp.absorber.priors import Limits
 from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile
 from hpcvp.arrays import Floats
@@ -77,7 +77,7 @@ class Fitter:
         self.candidates = in_use(selection.candidates)
         strongest_first = sorted(self.candidates, key=lambda candidate: -candidate.strength)
         self.ions = list(dict.fromkeys(candidate.ion for candidate in strongest_first))
-        self.constant = Kind.DMU if is_molecule(self.ions[0]) else Kind.DALPHA
+        self.constant = constant_kind(self.ions[0])
         # Ions of one mass cannot tell thermal from turbulent widths.
         masses = {self.request.atomic.mass_u(ion) for ion in self.ions}
         self.broadening = self.request.broadening if len(masses) > 1 else "turbulent"

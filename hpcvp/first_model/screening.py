@@ -33,7 +33,9 @@ class Selection:
         blended = within(self.grid, [(m.lo_kms, m.hi_kms) for m in candidate.masks if m.reason != blends.SPIKE])
         missing = np.isinf(profile_of(candidate, self.request, self.grid).error)
         inside = within(self.grid, [self.span_kms]) & ~within(self.grid, self.request.masks_kms)
-        if (
+        if np.count_nonzero(inside & ~missing) < 3:
+            candidate.left_out = "it has no pixels in the range"  # which --keep cannot mend
+        elif (
             self.shape[blended].sum() > MOST_BLENDED_SHARE * self.shape.sum()
             or blended[inside].mean() > MOST_MISSING_SHARE
         ):

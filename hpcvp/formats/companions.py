@@ -27,16 +27,16 @@ def relative(path: str | Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder.resolve())).as_posix()
 
 
-def store_atomic(atomic: AtomicData, folder: Path, name: str) -> Path:
+def store_atomic(atomic: AtomicData, model_path: Path) -> Path:
     """A copy, so that the folder can be moved. The original's text is kept where it still holds these data."""
-    text = None
+    text, folder = None, model_path.parent
     if atomic.path and Path(atomic.path).is_file():
         original = read_atom(Path(atomic.path))
         if (original.lines, original.masses_u) == (atomic.lines, atomic.masses_u):
             if Path(atomic.path).parent == folder.resolve():
                 return Path(atomic.path)
             text = read_text(atomic.path)
-    return write_beside(folder, names_like(name.removesuffix(".gz")), text or atom_text(atomic))
+    return write_beside(folder, names_like(f"{model_path.stem}_atom.dat"), text or atom_text(atomic))
 
 
 def is_on_disk(spectrum: Spectrum, options: dict[str, object], vacuum_unless_stated: bool = False) -> bool:

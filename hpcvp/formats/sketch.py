@@ -4,6 +4,7 @@ import numpy as np
 
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.model import Model, Region
+from hpcvp.absorber.selection import TAU_PER_NF_LAMBDA
 from hpcvp.absorber.spectrum import GaussianProfile
 from hpcvp.arrays import Floats
 
@@ -18,7 +19,7 @@ class Sketch:
         for component in model.components:
             rest_a, strength = by_ion[component.ion].T
             b_kms = max(model.b_kms(component), 1e-3)
-            depth = 1.497364e-15 * 10 ** model.log_n(component) * strength * rest_a / b_kms
+            depth = TAU_PER_NF_LAMBDA * 10 ** model.log_n(component) * strength * rest_a / b_kms
             lines.append([rest_a * (1 + model.parameters[component.z].value), depth, np.full_like(depth, b_kms)])
         self.centre_a, self.depth, self.b_kms = np.concatenate(lines, axis=1)
 

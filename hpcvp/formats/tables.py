@@ -22,8 +22,6 @@ class Table:
     columns: tuple[str, ...]  # as `column_name` gives them; empty where the table has no header
     rows: tuple[Row, ...]
     units: Mapping[str, str] = field(default_factory=dict)  # by column, from brackets in its heading or from ECSV
-    preamble: tuple[str, ...] = ()  # titles and comments above the header
-    delimiter: str | None = None  # None: blanks
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a column."""
@@ -107,7 +105,7 @@ def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
             )
         rows.append(Row(count, tuple(cells[: layout.width]) + ("",) * (layout.width - len(cells))))
     columns = tuple(map(column_name, layout.header))
-    return Table(str(path), columns, tuple(rows), units_of(layout, path), layout.preamble, layout.delimiter)
+    return Table(str(path), columns, tuple(rows), units_of(layout, path))
 
 
 def units_of(layout: Layout, path: PathLike) -> dict[str, str]:

@@ -1,13 +1,16 @@
 """What plots of an absorber need, stored with its result so that they can be drawn without the input files."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, some_of
 
-BAND_DRAWS = 200
+if TYPE_CHECKING:
+    from hpcvp.results.assembly import Sample
+
+BAND_DRAWS, INTERVAL_DRAWS = 200, 20_000
 BAND_QUANTILES = (0.025, 0.158655, 0.5, 0.841345, 0.975)
 
 
@@ -27,32 +30,25 @@ def _components(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
 def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
     """(component, 3): the 16, 50 and 84% points of each ion's own values, and the parameters that they depend on.
 
-    A thermal tie or a summed column makes these differ from the parameters'. This is `Model.log_n` and
-    `Model.b_kms` for all the (draw, coordinate) at once.
+    A thermal tie or a summed column makes these differ from the parameters'.
     """
     model = likelihood.model
-    values: dict[str, Any] = {name: parameter.value for name, parameter in model.parameters.items()}
-    values |= zip((p.name for p in model.free), likelihood.coordinates.to_users(draws).T, strict=True)
+    values = dict(zip((p.name for p in model.free), likelihood.coordinates.to_users(draws).T, strict=True))
     columns: dict[str, list] = {"log_n": [], "b_kms": [], "z": []}
     depends_on = []
     for c in model.components:
-        column = 10 ** values[c.log_n] - sum(10 ** values[name] for name in c.minus)
-        scale = values[c.scaled_by[0]] - values[c.scaled_by[1]] if c.scaled_by else 0.0
         fraction = c.broadening.thermal_fraction if c.broadening else None
-        constant, share, per_fraction = model.b_terms(c)
-        b2 = constant + (share + per_fraction * (values[fraction] if fraction else 0.0)) * values[c.b] ** 2
-        own = (np.log10(np.maximum(column, 1.0)) + scale, np.sqrt(np.maximum(b2, c.b_floor_kms**2)), values[c.z])
+        z = values.get(c.z, model.parameters[c.z].value)
+        own = (np.log10(np.maximum(model.column(c, values), 1.0)), model.b_kms(c, values), z)
         for rows, value in zip(columns.values(), own, strict=True):
             rows.append(np.quantile(value, BAND_QUANTILES[1:4]))
         depends_on.append(" ".join([c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ()), *filter(None, [fraction])]))
     return {f"{name}_quantiles": np.array(rows) for name, rows in columns.items()} | {"depends_on": depends_on}
 
 
-def for_plots(
-    likelihood: Likelihood, x: Floats, draws: Floats | None = None, raw: Floats | None = None
-) -> dict[str, Any]:
-    """The regions with the model at `x`, and quantiles over draws (chain, draw, coordinate), relabelled and `raw`."""
-    regions, components = [], _components(likelihood, x)
+def for_plots(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
+    """The regions and the components, with the model at `x`."""
+    regions = []
     for index, (region, pixels, flux) in enumerate(
         zip(likelihood.model.regions, likelihood.pixels, likelihood.fluxes(x), strict=True)
     ):
@@ -68,10 +64,15 @@ def for_plots(
             "line_tau": np.array([p.tau for p in lines]),
         }
         regions.append(entry)
-    if draws is not None and raw is not None:
-        components |= _own_intervals(likelihood, draws.reshape(-1, len(x)))
-        flat = raw.reshape(-1, len(x))  # under VPFIT's rule each label has its own lines
-        models = [likelihood.fluxes(draw) for draw in flat[:: max(len(flat) // BAND_DRAWS, 1)]]
-        for entry, fluxes in zip(regions, zip(*models, strict=True), strict=True):
-            entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)
-    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": components}
+    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": _components(likelihood, x)}
+
+
+def with_posterior(likelihood: Likelihood, best: Floats, labelled: Floats, sample: "Sample") -> dict[str, Any]:
+    """`for_plots` at the best fit, with quantiles over the draws. `labelled` is that fit under the draws' labels."""
+    data = for_plots(likelihood, best)  # under VPFIT's rule each label has its own lines, so fluxes take raw labels
+    data["components"] = _components(likelihood, labelled)
+    data["components"] |= _own_intervals(likelihood, some_of(sample.draws, INTERVAL_DRAWS))
+    models = [likelihood.fluxes(draw) for draw in some_of(sample.raw, BAND_DRAWS)]
+    for entry, fluxes in zip(data["regions"], zip(*models, strict=True), strict=True):
+        entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)
+    return data

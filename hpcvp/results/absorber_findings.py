@@ -9,10 +9,11 @@ import numpy as np
 from hpcvp.absorber.fit import minimise, objective
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.absorber.validation import SYMBOLS, left_out_lines
-from hpcvp.arrays import Floats
+from hpcvp.absorber.validation import left_out_lines
+from hpcvp.arrays import Floats, some_of
 from hpcvp.results import absorber_data, statistics
 from hpcvp.results.assembly import Findings, Sample
+from hpcvp.results.text import symbol_of
 
 BETTER_CHI2 = 1.0
 POOR_FIT_SIGMAS = 3.0
@@ -23,9 +24,10 @@ POLISHING_BUDGET = 2000  # starts × parameters
 def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
     """Run the optimiser from the best draw of each stretch of the chains, and on from the best of those."""
     likelihood, count = target.likelihood, len(target.names)
-    flat, values = sample.raw.reshape(-1, count), sample.log_likelihoods.ravel()
-    stretches = np.array_split(np.arange(len(flat)), min(max(POLISHING_BUDGET // count, 1), 24, count))
-    starts = [sample.best, *(flat[stretch[values[stretch].argmax()]] for stretch in stretches)]
+    values = sample.log_likelihoods.ravel()
+    stretches = np.array_split(np.arange(len(values)), min(max(POLISHING_BUDGET // count, 1), 24, count))
+    highest = np.unravel_index([stretch[values[stretch].argmax()] for stretch in stretches], sample.raw.shape[:2])
+    starts = [sample.best, *sample.raw[highest]]
     found = min((minimise(likelihood, x, 30, target.poll) for x in starts), key=lambda x: objective(likelihood, x))
     found = minimise(likelihood, found, max(30_000 // count, 30), target.poll)
     return found if objective(likelihood, found) < objective(likelihood, target.start) - 0.01 else target.start
@@ -62,7 +64,7 @@ def _sentences(summary: dict[str, Any], converged: bool) -> list[str]:
         sentences = [
             f"The starting fit is not the best minimum: χ² is lower by {summary['delta_chi2']:.1f} elsewhere "
             f"({summary['optimiser_chi2'] - summary['best_chi2']:.1f} below the minimum nearest the start). "
-            "That fit is in best_fit.toml and best_fit.13."
+            "That fit is in best_fit.toml."
         ]
     if summary["poor_fit"]:
         sentences.append(
@@ -90,10 +92,11 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     summary |= {"poor_fit": best_chi2 > ndf + POOR_FIT_SIGMAS * math.sqrt(2 * ndf)}
     summary |= {"unneeded_components": unneeded_clouds(target, sample.draws), "atomic_data": model.atomic.origin}
 
+    labelled = target.labelled_like(best[None], np.median(some_of(sample.draws, 1000), axis=0))[0]
     columns = {
         "start": target.to_users(target.written),
         "optimiser": target.to_users(fit.x),
-        "best_fit": target.to_users(best),
+        "best_fit": target.to_users(labelled),
     }
     columns["optimiser_error"] = fit.errors * likelihood.coordinates.gains(fit.x)
     parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
@@ -109,8 +112,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
             }
             row["optimiser_error_scaled"] = row["optimiser_error"] * math.sqrt(fit.chi2 / ndf)
             row["sd_scaled"] = posterior["sd"] * math.sqrt(best_chi2 / ndf)
-            label = SYMBOLS[parameter.kind] + ("" if parameter.name in CONSTANTS else f" ({parameter.name})")
-            sentences += _constant_sentences(label, row | posterior, summary, sample.converged)
+            sentences += _constant_sentences(symbol_of(parameter.name, row), row | posterior, summary, sample.converged)
     summary["findings"] = sentences + left_out_lines(likelihood)[:5]
 
     gaussian = np.array([parameter.gaussian or (np.nan, np.nan) for parameter in model.free])
@@ -126,6 +128,5 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
         "inputs": inputs,
         "notes": list(model.notes),
     }
-    return Findings(
-        summary, parameters, absorber_data.for_plots(likelihood, best, sample.draws, sample.raw), provenance, priors
-    )
+    data = absorber_data.with_posterior(likelihood, best, labelled, sample)
+    return Findings(summary, parameters, data, provenance, priors, target.to_users(best))

@@ -40,6 +40,7 @@ class Findings:
     data: Tree = field(default_factory=dict)
     provenance: Tree = field(default_factory=dict)
     priors: Tree = field(default_factory=dict)
+    best_fit: Floats | None = None  # in users' units, with the labels that keep it inside the prior; it is not stored
 
 
 def _stages(state: RunState, method: Method) -> list[Tree]:
@@ -57,7 +58,7 @@ def _stage_line(stage: Tree, headline: list[int]) -> Tree:
     return line | {"headline_autocorrelation_steps": lengths[headline or slice(None)].max()}
 
 
-def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> Result:
+def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> tuple[Result, Findings]:
     """`interpret(sample)` gives the target's own `Findings`. `launch` describes the ranks."""
     target, density, verdict = method.target, method.density, root.final_verdict(state, method)
     raw, log_likelihoods = state.trace.kept(state.stage.burn_in)
@@ -109,7 +110,7 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> R
         "settings": settings.model_dump(),
         "fingerprint": state.identity,
     }
-    return Result(
+    result = Result(
         draws,
         derived,
         log_likelihoods,
@@ -119,3 +120,4 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> R
         provenance | findings.provenance,
         findings.data,
     )
+    return result, findings

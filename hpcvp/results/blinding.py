@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from hpcvp.errors import InputError
 from hpcvp.results.files import locked, write_json
 from hpcvp.results.folder import read_json
+from hpcvp.results.text import is_constant
 
 if TYPE_CHECKING:
     from hpcvp.results.hdf5 import Result
@@ -48,7 +49,7 @@ def blind(folder: Path, offset_ppm: float | None = None) -> float:
 def blinded(result: "Result", offset_ppm: float) -> "Result":
     summary, draws, priors = copy.deepcopy(result.summary), dict(result.draws), copy.deepcopy(result.priors)
     for name, row in summary["parameters"].items():
-        if row.get("kind") in ("dalpha_ppm", "dmu_ppm"):
+        if is_constant(row):
             draws[name] = draws[name] + offset_ppm
             row |= {key: row[key] + offset_ppm for key in LOCATIONS} | dict.fromkeys((*WITHHELD, "best_fit_shift"))
             for key in ("lower", "upper", "gaussian_mean"):

@@ -17,7 +17,7 @@ def save(path: Path, state: RunState) -> None:
     streams = [json.dumps(chain.rng.bit_generator.state) for chain in state.chains]
     parts = {
         "stage": vars(state.stage),
-        "trace": vars(state.trace),
+        "trace": {"draws": state.trace.draws, "stride": state.trace.stride},
         "history": [vars(record) for record in state.history],
     }
     hdf5.write_checkpoint(

@@ -116,7 +116,7 @@ class Lock:
                     f"{folder}: in use by {owner}. Wait for it to end, or choose another --out. "
                     f"If its node has failed, the folder is free again within {STALE_SECONDS:.0f} s."
                 )
-        for leftover in folder.glob(".*.tmp"):
+        for leftover in folder.glob(f".*.{'[0-9a-f]' * 32}.tmp"):
             leftover.unlink(missing_ok=True)
         threading.Thread(target=self._beat, daemon=True).start()
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 POSTERIOR, SUMMARY, CHECKPOINT, STATUS = "posterior.h5", "summary.json", "checkpoint.h5", "status.json"
 BEST_FIT_TOML, BEST_FIT_13 = "best_fit.toml", "best_fit.13"
+PAGE, ASSETS = "report.html", "report"
 
 
 def read_json(path: Path, advice: str) -> dict[str, Any]:

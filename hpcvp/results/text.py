@@ -2,11 +2,23 @@
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 WIDTH = 110
 SYMBOLS = {"dalpha_ppm": "Δα/α", "dmu_ppm": "Δμ/μ"}
+
+
+def is_constant(row: Mapping[str, Any]) -> bool:
+    return row.get("kind") in SYMBOLS
+
+
+def symbol_of(name: str, row: Mapping[str, Any]) -> str:
+    """Δα/α for `dalpha_ppm`, Δα/α [b] for `dalpha_ppm_b`, and any other quantity's own name."""
+    if not is_constant(row):
+        return name
+    kind = row["kind"]
+    return SYMBOLS[kind] + ("" if name == kind else f" [{name.removeprefix(kind + '_')}]")
 
 
 def decimals_for(error: float | None) -> int:
@@ -53,11 +65,11 @@ def cautions(summary: dict[str, Any]) -> list[str]:
 def _constants(summary: dict[str, Any]) -> list[str]:
     rows = [["ppm", "optimiser", "posterior", "68% interval", "95% interval", "MCSE", "ESS", "R-hat"]]
     for name, row in summary["parameters"].items():
-        if row.get("kind") in SYMBOLS:
+        if is_constant(row):
             form = f".{decimals_for(row['sd'])}f"
             intervals = [f"{row[lo]:{form}} to {row[hi]:{form}}" for lo, hi in (("q16", "q84"), ("q025", "q975"))]
             estimates = [with_error(row["optimiser"], row["optimiser_error"]), with_error(row["mean"], row["sd"])]
-            rows.append([SYMBOLS.get(name, name), *estimates, *intervals, number(row["mcse"], ".2g"), *_mixing(row)])
+            rows.append([symbol_of(name, row), *estimates, *intervals, number(row["mcse"], ".2g"), *_mixing(row)])
     return [*table(rows), ""] if len(rows) > 1 else []
 
 

@@ -16,7 +16,7 @@ UNREACHABLE_ESS = 100_000  # so that every run lasts its whole time
 
 
 def measure(case: Case, folder: Path, seconds: float) -> dict[str, Any]:
-    """Steps are timed in the first stage, which every run reaches. A run that ends in warm-up has no ESS."""
+    """Steps of all replicas are timed in the first stage. A run that ends in warm-up has no ESS."""
     write_toml(metal_absorber(builtin_atomic_data(), case.clouds, pixel_kms=case.pixel_kms), folder / "model.toml")
     options: dict[str, object] = {"--method": case.method, "--chains": case.chains, "--ranks": case.ranks}
     options |= {"--ranks-per-chain": case.ranks_per_chain, "--max-time": seconds, "--target-ess": UNREACHABLE_ESS}
@@ -33,7 +33,7 @@ def measure(case: Case, folder: Path, seconds: float) -> dict[str, Any]:
     return vars(case) | {
         "parameters": summary["free_parameters"],
         "pixels": summary["pixels"],
-        "steps_per_second": first["steps"] * case.chains / first["seconds"],
+        "steps_per_second": first["steps"] * first["replicas"] * case.chains / first["seconds"],
         "ess_per_second": summary["parameters"]["dalpha_ppm"]["ess"] / last["seconds"] if sampled else None,
         "peak_mb": usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
     }

@@ -23,7 +23,7 @@ from ensemble.launching import (
 )
 
 import hpcvp
-from hpcvp.results import files
+from hpcvp.results import checkpoint, files
 
 OPTIONS = {"method": "mtm", "target_ess": 400}
 
@@ -170,3 +170,37 @@ def test_a_lock_cut_short_does_not_block_the_folder(tmp_path):
     (tmp_path / files.LOCK).write_text('{"host": "no')
     with files.locked(tmp_path):
         assert str(os.getpid()) in files.live_owner(tmp_path)
+
+
+def test_a_model_and_its_own_best_fit_are_not_overwritten(whole, tmp_path):
+    shutil.copytree(whole / "out", tmp_path / "out", ignore=shutil.ignore_patterns("*.h5", "*.json"))
+    before = (tmp_path / "out/best_fit.toml").read_bytes()
+    with pytest.raises(hpcvp.InputError, match="best_fit"):
+        hpcvp.run(whole / "model.toml", tmp_path / "out", **OPTIONS)
+    assert (tmp_path / "out/best_fit.toml").read_bytes() == before
+
+
+def test_a_run_with_scouts_and_leaps_has_the_same_draws_however_it_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpcvp.absorber.explorer.MOST_WORK", 1.0)
+    monkeypatch.setattr("hpcvp.absorber.explorer.LEAST_SWEEPS", 80)
+    monkeypatch.setattr("hpcvp.ensemble.loop.BLOCK_SECONDS", (0.03, 0.03))
+    for name in ("sites.LEAST_SLOWNESS", "basins.LEAST_STAY", "basins.LEAST_GAIN"):  # any cluster is then a basin
+        monkeypatch.setattr(f"hpcvp.absorber.{name}", 0.0)
+    model, options = hpcvp.metal_absorber(9, seed=3), {"chains": 2, "target_ess": 100_000}
+
+    def stopped_at(out, stage, sweep):
+        def watch(status):
+            if status["stage"] == stage and status["sweep"] >= sweep:
+                os.kill(os.getpid(), signal.SIGUSR1)
+
+        with pytest.raises(hpcvp.Interrupted):
+            hpcvp.run(model, tmp_path / out, progress=watch, max_time=120, **options)
+        return checkpoint.load(tmp_path / out / "checkpoint.h5")
+
+    for stage in ("cooling", "scouting"):
+        stopped_at("cut", stage, 5)
+    assert stopped_at("cut", "survey", 5).stage.lessons
+    cut, uncut = (stopped_at(out, "sampling", 50) for out in ("cut", "uncut"))
+    assert [record.name for record in cut.history] == ["cooling", "scouting", "survey"]
+    assert sum(chain.tallies[:, 0].sum() for chain in cut.chains) > 0
+    assert np.array_equal(cut.trace.draws[:, :50], uncut.trace.draws[:, :50])

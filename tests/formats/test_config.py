@@ -89,6 +89,21 @@ def test_pointing_at_vpfit(folder):
     assert {"case.toml", "fort.13", "vp_setup.dat", "spectrum.txt"} == set(model.inputs)
 
 
+def test_priors_on_a_vpfit_model_reach_its_ties_and_are_checked(folder):
+    model = load(folder, 'vpfit = "fort.13"\n[priors]\nb_kms = [0.3, 30]\n').with_values({"b_kms_aa": 0.4})
+    assert [model.b_kms(component) for component in model.components] == pytest.approx([0.4, 0.4], abs=1e-3)
+    with pytest.raises(InputError, match="b_kms"):
+        load(folder, 'vpfit = "fort.13"\n[priors]\nb_kms = [0, 30]\n')
+
+
+def test_regions_that_share_masks_keep_their_own_pixels_in_a_fort13(folder):
+    model = load_model(folder / "fort.13")
+    masked = replace(model, regions=tuple(replace(r, masks_a=((5122.2, 5122.3),)) for r in model.regions))
+    write_fort13(masked, folder / "masked.13")
+    for region in load_model(folder / "masked.13").regions:
+        assert region.spectrum.wavelength_a[0] < region.lo_a + 0.1
+
+
 def test_ties_and_labels(folder):
     second = '[[component]]\nv_kms = 9\nb_kms = "b_kms_1"\nlog_n = { FeII = 12 }\ndalpha_ppm = "b"\n'
     model = load(folder, 'broadening = "thermal"\n' + CONFIG + second)

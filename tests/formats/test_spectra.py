@@ -66,6 +66,13 @@ def test_columns_by_name(tmp_path, header, columns):
     assert_sample(read_spectrum(save(tmp_path / "s.txt", *columns, header=header)))
 
 
+@pytest.mark.parametrize("rounded", [lambda logs: logs.round(6), lambda logs: logs.astype(np.float32).astype(float)])
+def test_rounded_logarithms_are_restored(tmp_path, rounded):
+    path = tmp_path / "s.txt"
+    np.savetxt(path, np.column_stack([rounded(np.log10(WAVE)), FLUX, ERROR]), header="loglam flux err")
+    assert np.abs(read_spectrum(path).wavelength_a / np.sort(WAVE) - 1).max() < 1e-7  # 30 m/s
+
+
 def test_air_becomes_vacuum(tmp_path):
     assert air_to_vacuum(np.array([3933.663, 5889.951])) == pytest.approx([3934.777, 5891.583], abs=1e-3)  # Ca K, Na D2
     path = save(tmp_path / "s.txt", AIR / 10, FLUX, ERROR, header="wave_air_nm flux err")

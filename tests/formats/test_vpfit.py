@@ -203,6 +203,14 @@ def test_writing_overwrites_no_other_file(folder):
     assert (again.parameters, again.atomic.lines) == (model.parameters, model.atomic.lines)
 
 
+def test_writing_leaves_its_neighbours_as_they_were_read(folder):
+    (folder / "vp_setup.dat").rename(folder.parent / "vp_setup.dat")
+    before = load_model(folder / "fort.13")
+    write_fort13(load_model(folder / "fort.13", atom=written(folder.parent / "other.dat", ATOM)), folder / "best.13")
+    after = load_model(folder / "fort.13")
+    assert (after.parameters, after.atomic.lines, after.notes) == (before.parameters, before.atomic.lines, before.notes)
+
+
 TOKENS = ["", "0", "-1", "1e99", "1e-99", "nan", "*", "%", "5%", "1x", "1X", "3wa", "<>", "__", ">>", "??", "!", "\n"]
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from hpcvp.absorber.atomic import C_KMS, AtomicData, is_molecule
-from hpcvp.absorber.model import Broadening, Component, Kind
+from hpcvp.absorber.atomic import C_KMS, AtomicData
+from hpcvp.absorber.model import Broadening, Component, Kind, constant_kind
 from hpcvp.absorber.priors import FOREST_IONS
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import require_ion
@@ -91,7 +91,7 @@ class ComponentReader:
         return Broadening(mass, "thermal_fraction", thermal_fraction=name)
 
     def _constant(self, table: ComponentTable, ion: str, tag: str, index: int) -> str | None:
-        kind = Kind.DMU if is_molecule(ion) else Kind.DALPHA
+        kind = constant_kind(ion)
         own: Value | None = getattr(table, kind.value)
         given = own or getattr(self.config, kind.value) or Value()
         if given.off or (own is None and ion in FOREST_IONS):

@@ -12,7 +12,7 @@ from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data
 from hpcvp.formats.config.components import ComponentReader, ions_of
 from hpcvp.formats.config.regions import RegionReader, file_options
-from hpcvp.formats.config.schema import Config, Shared, VpfitConfig
+from hpcvp.formats.config.schema import Config, Shared, Value, VpfitConfig
 from hpcvp.formats.config.values import Values, changed, require_known, with_priors
 from hpcvp.formats.sources import Sources
 from hpcvp.formats.text import PathLike
@@ -81,14 +81,23 @@ def _pointed_at(
         lambda limits: with_priors(limits, config.priors),
     )
     require_known(config.parameters, model.parameters, at)
-    parameters = dict(model.parameters)
+    parameters = {
+        name: changed(parameter, Value(), at("priors")) if parameter.free else parameter
+        for name, parameter in model.parameters.items()
+    }
     for name, given in config.parameters.items():
         parameters[name] = changed(parameters[name], given, at("parameters", name))
+    # A tied b must be free to follow its leader below the set-up's limit.
+    components = tuple(
+        replace(c, b_floor_kms=min(c.b_floor_kms, parameters[c.b].lower)) if parameters[c.b].free else c
+        for c in model.components
+    )
     regions = tuple(
         replace(region, masks_a=tuple(m for m in config.masks_a if m[0] <= region.hi_a and m[1] >= region.lo_a))
         for region in model.regions
     )
-    return replace(model, parameters=parameters, regions=regions, inputs={**files.inputs, **model.inputs}), places
+    inputs = {**files.inputs, **model.inputs}
+    return replace(model, parameters=parameters, components=components, regions=regions, inputs=inputs), places
 
 
 def _with_shared_keys(model: Model, config: Shared, path: Path) -> Model:

@@ -9,8 +9,7 @@ from typing import Any
 
 import tomli_w
 
-from hpcvp.absorber.atomic import is_molecule
-from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region
+from hpcvp.absorber.model import Broadening, Component, Model, Parameter, Region, constant_kind
 from hpcvp.absorber.priors import FOREST_IONS
 from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
 from hpcvp.formats.builtin import builtin_atomic_data
@@ -43,7 +42,7 @@ def _top(model: Model, path: Path) -> Keys:
     keys: Keys = {"name": model.name, "redshift": model.redshift}
     builtin = builtin_atomic_data()
     if (model.atomic.lines, model.atomic.masses_u) != (builtin.lines, builtin.masses_u):
-        keys["atom"] = store_atomic(model.atomic, path.parent, Path(model.atomic.path or "atom.dat").name).name
+        keys["atom"] = store_atomic(model.atomic, path).name
     for key in ("line_rule", "everywhere_nf", "lyman_limit_log_n", "error_scale"):
         if getattr(model, key) != getattr(Model, key):
             keys[key] = getattr(model, key)
@@ -121,7 +120,7 @@ def _clouds(model: Model) -> list[Keys]:
             if len(clouds) == start or component.ion in clouds[-1]["log_n"]:
                 clouds.append(_cloud(component))
             clouds[-1]["log_n"][component.ion] = _density(component)
-            kind = Kind.DMU if is_molecule(component.ion) else Kind.DALPHA
+            kind = constant_kind(component.ion)
             if component.constant != (None if component.ion in FOREST_IONS else kind.value):
                 clouds[-1][kind.value] = component.constant or False
     return clouds

@@ -47,6 +47,7 @@ class Column:
     unit: str = ""
     medium: Medium | None = None
     role: str | None = None
+    is_logarithm: bool = False  # in the file; `read` undoes it
 
     @property
     def is_normalised(self) -> bool:
@@ -144,5 +145,5 @@ def named_column(number: int, name: str, read: Callable[[], Floats], unit: str =
         suffix = re.search(r"(?<![a-z])(a|aa|ang|å)(?![a-z])|nm|um(?<!vacuum)|micron|angstrom", name.lower())
         column.unit = column.unit or (suffix[0] if suffix else "")
         if squeezed(name).startswith("log"):
-            column.read = lambda: 10 ** read()
+            column.read, column.is_logarithm = lambda: 10 ** read().astype(float), True
     return column

@@ -141,7 +141,7 @@ def _vacuum_angstroms(
     )
     if options.medium and column.medium and options.medium != column.medium:
         container.notes.append(f"The file itself says {column.medium}; the wrong medium gives a wrong Δα/α.")
-    wavelength_a = scale * wavelengths.undo_rounding(written, where, container.notes)
+    wavelength_a = scale * wavelengths.undo_rounding(written, where, container.notes, column.is_logarithm)
     if medium == "vacuum":
         return wavelength_a
     if wavelength_a[0] < 1999:

@@ -63,9 +63,9 @@ def rising_order(wavelength: Floats, where: str, place: Callable[[int], str]) ->
     return order
 
 
-def undo_rounding(wavelength: Floats, where: str, notes: list[str]) -> Floats:
+def undo_rounding(wavelength: Floats, where: str, notes: list[str], is_logarithm: bool = False) -> Floats:
     """Restore a regular grid that was stored in single precision or with few decimals, in the file's own unit."""
-    rounding, cause = _rounding(wavelength)
+    rounding, cause = _rounding_of_logarithms(wavelength) if is_logarithm else _rounding(wavelength, range(6))
     worst_kms = C_KMS * float(np.max(rounding / wavelength))
     if worst_kms < HARMLESS_ROUNDING_KMS:
         return wavelength
@@ -85,13 +85,19 @@ def undo_rounding(wavelength: Floats, where: str, notes: list[str]) -> Floats:
     return wavelength
 
 
-def _rounding(wavelength: Floats) -> tuple[Floats, str]:
-    for decimals in range(6):
+def _rounding_of_logarithms(wavelength: Floats) -> tuple[Floats, str]:
+    rounding, cause = _rounding(np.log10(wavelength), range(4, 9))
+    is_exact = cause == "4 decimals"  # these are whole pixels, not roundings
+    return wavelength * np.log(10) * rounding * (not is_exact), f"{cause} in their logarithms"
+
+
+def _rounding(wavelength: Floats, all_decimals: range) -> tuple[Floats, str]:
+    for decimals in all_decimals:
         scaled = wavelength * 10.0**decimals
         if np.all(np.abs(scaled - np.rint(scaled)) < 1e-5):
             return np.full_like(wavelength, 0.5 * 10.0**-decimals), f"{decimals} decimals"
     single = wavelength.astype(np.float32)
-    if np.all(single == wavelength):
+    if np.allclose(single, wavelength, rtol=1e-14, atol=0):
         return np.spacing(single).astype(float) / 2, "single precision"
     return np.zeros_like(wavelength), ""
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from hpcvp.absorber.atomic import AtomicData, is_molecule
-from hpcvp.absorber.model import Broadening, Component, Kind
+from hpcvp.absorber.atomic import AtomicData
+from hpcvp.absorber.model import Broadening, Component, Kind, constant_kind
 from hpcvp.absorber.priors import FOREST_IONS
 from hpcvp.errors import InputError
 from hpcvp.formats.parameters import plain
@@ -162,7 +162,7 @@ class ComponentBuilder:
             return None  # forest lines carry the column only because every row must
         ppm = (self.parameters.setup.constant_unit or 1.0) / 1e-6
         entry = replace(entry, value=entry.value * ppm, rounding=0.0)
-        kind = Kind.DMU if is_molecule(row.ion) else Kind.DALPHA
+        kind = constant_kind(row.ion)
         if not entry.label.isupper():
             named = (kind.value, f"{kind}_{_tag(owner, entry)}")
             return self.parameters.of(owner, "constant", kind, *named, entry=entry)

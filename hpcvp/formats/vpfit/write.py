@@ -17,16 +17,17 @@ from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressib
 def write_fort13(model: Model, path: PathLike) -> list[str]:
     """Returns a sentence for each thing that the format cannot hold, such as priors.
 
-    vp_setup.dat and atom.dat go beside it, under numbered names where those exist with other content.
+    Its set-up and atomic data go beside it under its own name, since plain names would apply to its neighbours too.
     """
     path = Path(path)
     rows = [row.text() for row in RowWriter(model).rows()]
-    setup = write_beside(path.parent, names_like("vp_setup.dat"), _setup_text(model))
-    atom = store_atomic(model.atomic, path.parent, "atom.dat")
+    setup = write_beside(path.parent, names_like(f"{path.stem}_vp_setup.dat"), _setup_text(model))
+    atom = store_atomic(model.atomic, path)
     files: dict[object, str] = {}
     regions = []
     for region in model.regions:
-        key = (region.spectrum_name, id(region.spectrum), region.masks_a)
+        # A masked copy of a spectrum is cut to its own region.
+        key = (region.spectrum_name, id(region.spectrum), region.masks_a, region.masks_a and (region.lo_a, region.hi_a))
         if key not in files:
             files[key] = _spectrum_file(region, path)
         extent = f"{float(region.lo_a)!r} {float(region.hi_a)!r} {_resolution(region, path)}"

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 
 from hpcvp.errors import InputError
 from hpcvp.results.files import write_atomically
+from hpcvp.results.folder import ASSETS, PAGE
 from hpcvp.results.report import style
 from hpcvp.results.report.words import MEANINGS
 
-PAGE, ASSETS = "report.html", "report"
 WRITTEN = ".written"  # the names of the last report's files, so that none outlives it
 PIXELS_PER_INCH = 130  # on the screen
 

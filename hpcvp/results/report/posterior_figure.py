@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from hpcvp.results.report.quantities import Quantity
 from hpcvp.results.report.style import BLUE, INK, SKY_TINT, VERMILION, new_figure
-from hpcvp.results.report.words import is_constant
+from hpcvp.results.text import is_constant
 
 
 def _draw_marginal(axes: Axes, quantity: Quantity) -> None:

@@ -11,7 +11,8 @@ from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.style import short
-from hpcvp.results.report.words import is_constant, ppm_label, symbol_of
+from hpcvp.results.report.words import ppm_label
+from hpcvp.results.text import is_constant, symbol_of
 
 CHI2 = "chi2"
 MOST_TRACED, MOST_MARGINALS, USUAL_CORNER, WHOLE_CORNER, MOST_CORNER = 4, 12, 5, 7, 12

@@ -12,7 +12,7 @@ from hpcvp.results.report.panels import Sheet, sheets_of
 from hpcvp.results.report.posterior_figure import marginals_figure
 from hpcvp.results.report.stack import MOST_SIGMAS, stack_figure
 from hpcvp.results.report.style import styled
-from hpcvp.results.text import cautions, number, with_error
+from hpcvp.results.text import cautions, is_constant, number, symbol_of, with_error
 
 MOST_PLAIN_HEADLINES = 8
 
@@ -20,16 +20,16 @@ MOST_PLAIN_HEADLINES = 8
 def _headline(name: str, row: dict[str, Any], summary: dict[str, Any]) -> Headline:
     details = [f"68%: {tables.interval(row, 'q16', 'q84')}; 95%: {tables.interval(row, 'q025', 'q975')}"]
     value = with_error(row["mean"], row["sd"])
-    if words.is_constant(row):
+    if is_constant(row):
         value = words.in_ppm(row["mean"], row["sd"], summary["blinded"])
         details.append(f"Optimiser: {with_error(row['optimiser'], row['optimiser_error'])} ppm (plain Hessian error)")
     mixing = f"MCSE {number(row['mcse'], '.2g')}, ESS {number(row['ess'], '.0f')}, R-hat {number(row['rhat'], '.3f')}"
-    return Headline(words.symbol_of(name, row), value, [*details, mixing], summary["converged"] and row["mixed"])
+    return Headline(symbol_of(name, row), value, [*details, mixing], summary["converged"] and row["mixed"])
 
 
 def _headlines(summary: dict[str, Any]) -> list[Headline]:
     rows = summary["parameters"] | summary["derived"]
-    names = [name for name, row in rows.items() if words.is_constant(row)] or summary["headline"][:MOST_PLAIN_HEADLINES]
+    names = [name for name, row in rows.items() if is_constant(row)] or summary["headline"][:MOST_PLAIN_HEADLINES]
     return [_headline(name, rows[name], summary) for name in names]
 
 
@@ -65,8 +65,6 @@ def _stack(result: Result) -> Section:
 
 
 def _components(result: Result) -> Section:
-    if "depends_on" not in result.data["components"]:
-        return Section("Components", ["This result lacks the table. Repeat its `hpcvp run` command to add it."])
     rows, marks = components.component_rows(result), words.marks_of(result.summary)
     latex = exports.as_latex(rows, result.summary["name"], marks)
     downloads = {"components.csv": exports.as_csv(rows, marks), "components.tex": latex}
@@ -87,7 +85,7 @@ def _orbit(result: Result) -> Section:
 def _posterior(result: Result) -> Section:
     shown, count = quantities.headline(result, quantities.MOST_MARGINALS), len(result.summary["headline"])
     caption = "The posterior of all chains together."
-    if any(words.is_constant(quantity.row) for quantity in shown):
+    if any(is_constant(quantity.row) for quantity in shown):
         caption += " The Gaussian is the optimiser's: the minimum nearest the start, with its plain Hessian error."
     if count > len(shown):
         caption += f" Of {count} quantities, these are the {len(shown)} on which the chains agree least."

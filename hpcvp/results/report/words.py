@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hpcvp.results.text import SYMBOLS, with_error
+from hpcvp.results.text import with_error
 
 NOT_CONVERGED, BLINDED, SIMULATED = "NOT CONVERGED: DO NOT QUOTE", "BLINDED", "SIMULATED DATA"
 MEANINGS = {
@@ -16,18 +16,6 @@ def marks_of(summary: Mapping[str, Any]) -> list[str]:
     """What a reader must know before using any number."""
     holds = {NOT_CONVERGED: not summary["converged"], BLINDED: summary["blinded"], SIMULATED: summary["simulated"]}
     return [mark for mark, is_so in holds.items() if is_so]
-
-
-def is_constant(row: Mapping[str, Any]) -> bool:
-    return row.get("kind") in SYMBOLS
-
-
-def symbol_of(name: str, row: Mapping[str, Any]) -> str:
-    """Δα/α for `dalpha_ppm`, Δα/α [b] for `dalpha_ppm_b`, and any other quantity's own name."""
-    if not is_constant(row):
-        return name
-    kind = row["kind"]
-    return SYMBOLS[kind] + ("" if name == kind else f" [{name.removeprefix(kind + '_')}]")
 
 
 def ppm_label(symbol: str, is_blinded: bool) -> str:

@@ -128,11 +128,14 @@ class Auto(Method):
         return replace(last, number=0, explore_every=24 if rhat < 1.02 else 2)
 
     def start_over(self, stage: Stage, pooled: Pooled, sweeps: int, ess: float) -> Stage | None:
-        chi2 = -2 * pooled.log_likelihoods[:, pooled.log_likelihoods.shape[1] // 2 :].mean(axis=1)
-        if chi2.max() > min(chi2.min() + TRAPPED_CHI2, self.target.highest_plausible_chi2):
+        late = -2 * pooled.log_likelihoods[:, pooled.log_likelihoods.shape[1] // 2 :]
+        chi2, halves = late.mean(axis=1), [half.mean(axis=1) for half in np.array_split(late, 2, axis=1)]
+        # What chance alone would put between the highest and the lowest of so many healthy chains.
+        scatter = np.median(np.abs(halves[0] - halves[1])) * math.sqrt(2 * math.log(len(chi2)))
+        if chi2.max() > min(chi2.min() + TRAPPED_CHI2 + scatter, self.target.highest_plausible_chi2):
             return replace(self.first_stage(len(chi2)), number=stage.number + 1, lessons=stage.lessons)
         least_ess = min(ess, float(diagnostics.bulk_ess(pooled.log_likelihoods)))
-        is_slow = least_ess < SLOW_ESS * min(sweeps / stage.sweeps, 3)
+        is_slow = least_ess < SLOW_ESS * min(sweeps / stage.sweeps, 3) * max(len(chi2) / USUAL_CHAINS, 1)
         if not len(stage.axes) and is_slow and (lessons := self.target.explorer.learn(pooled, stage.lessons)):
             return replace(stage, sweeps=sweeps * 3 // 2, lessons=lessons)
         return None

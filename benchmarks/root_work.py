@@ -1,0 +1,86 @@
+"""The messages and the root's work for up to 1,024 chains, and a model of efficiency: python benchmarks/root_work.py
+
+One process plays the root. It runs the real code on reports copied from one real chain. The network is left out.
+"""
+
+import math
+import pickle
+import tempfile
+import time
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import print_row
+from threadpoolctl import threadpool_limits
+
+import hpcvp
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.ensemble import loop, root
+from hpcvp.ensemble.state import LEAST_STORED, STORED_DRAWS
+from hpcvp.results import checkpoint
+from hpcvp.sampling.chain import Stage
+from hpcvp.sampling.methods import Auto
+from hpcvp.sampling.team import Team
+
+RUN_SECONDS, LEARNINGS, TESTS = 300, 2, 4  # the run that is modelled
+SWEEPS = 128
+
+
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def real_chain(model):
+    target = AbsorberTarget(Likelihood(model))
+    target.settle_on(target.written)
+    method = Auto(target, hpcvp.Settings(), Team())
+    method.rehearse()
+    stage, chain, draws, times = Stage("sampling", SWEEPS), method.new_chain(np.random.SeedSequence(0)), [], []
+    for index in range(SWEEPS):
+        times.append(timed(lambda index=index: draws.append(loop.advance(method, chain, stage, index, 1, 1)[0])))
+    return method, chain, np.array(draws), np.array(times)
+
+
+def measure(method, chain, draws, chains, folder):
+    rng, state = np.random.default_rng(0), loop.begin(method, {}, chains)
+    state.stage, state.next_check = replace(state.stage, is_last=True, betas=np.ones(1)), 10**9
+    stored = max(STORED_DRAWS // chains, LEAST_STORED)
+    root.absorb(state, [chain] * chains, draws[rng.integers(SWEEPS, size=(chains, stored - 4))], stored - 4, 400)
+    # With a full store, a block brings about two draws of each chain.
+    messages = [pickle.dumps(loop.Report({i: (deepcopy(chain), draws[:2])}, 1.0, False)) for i in range(chains)]
+    conductor = loop.Conductor(state, method, lambda _: None, lambda _: None)
+    conductor.count = 2
+    block = timed(lambda: (conductor.take([pickle.loads(message) for message in messages]), conductor.decide()))
+    test = timed(lambda: root.test(state, method, every_reason=True))
+    learning = timed(lambda: method.target.explorer.learn(root.pooled(state), []))
+    saving = timed(lambda: checkpoint.save(folder / "checkpoint.h5", state))
+    return len(messages[0]), block, test, learning, saving
+
+
+def efficiency(chains, sweep_times, block, test, learning, saving):
+    """The share of a run in which ranks are sampling. Each block lasts as long as the slowest of Gaussian times."""
+    seconds = loop.BLOCK_SECONDS[1]
+    scatter = sweep_times.std() / sweep_times.mean() / math.sqrt(seconds / sweep_times.mean())
+    waiting = scatter * math.sqrt(2 * math.log(chains)) + block / seconds
+    checkpoints = min(saving / (loop.CHECKPOINT_SHARE * RUN_SECONDS / 2), 1 / loop.CHECKPOINT_COST)
+    return 1 / (1 + waiting + checkpoints + (TESTS * test + LEARNINGS * learning) / RUN_SECONDS)
+
+
+def main():
+    print_row("parameters", "ranks", "kB a report", "block s", "test s", "learning s", "checkpoint s", "efficiency")
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+        for model in (hpcvp.metal_absorber(20), hpcvp.hydrogen_absorber(67)):
+            method, chain, draws, times = real_chain(model)
+            for chains in (16, 128, 1024):
+                size, *costs = measure(method, chain, draws, chains, Path(folder))
+                cells = f"{size / 1e3:.1f}", *(f"{cost:.3f}" for cost in costs)
+                print_row(method.count, chains, *cells, f"{efficiency(chains, times, *costs):.0%}")
+
+
+if __name__ == "__main__":
+    main()
