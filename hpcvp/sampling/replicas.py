@@ -5,7 +5,7 @@ import numpy as np
 from hpcvp.arrays import Floats
 from hpcvp.sampling.adaptation import nudged
 from hpcvp.sampling.chain import Chain, Stage
-from hpcvp.sampling.explorer import Explorer
+from hpcvp.sampling.explorer import UNTUNED, Explorer
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.tempering import exchange
 
@@ -29,7 +29,7 @@ def resize(target: Target, chain: Chain, count: int) -> None:
 def _step(explorer: Explorer, chain: Chain, k: int, beta: float, stage: Stage, index: int) -> float:
     x, sizes = chain.positions[k], chain.explorer_sizes[k]
     chain.log_likelihoods[k], acceptance = explorer.step(x, chain.log_likelihoods[k], beta, sizes, chain.rng)
-    if not stage.is_last:
+    if not stage.is_last and acceptance is not UNTUNED:
         tuned = nudged(sizes, acceptance, ACCEPTANCE, index)
         sizes[:] = np.where(np.isnan(tuned), sizes, np.minimum(tuned, LARGEST_SIZE))
     return acceptance[0]

@@ -14,9 +14,14 @@ def row(status, value, error, **cells):
 
 def test_the_mean_holds_converged_rows_of_one_constant_only():
     rows = [row("converged", 0.0, 1.0), row("converged", 5.0, 2.0), row("not converged", 90.0, 0.1)]
-    page = catalogue_page("c", [*rows, row("converged", None, 4.0, constant="dmu_ppm", dmu_ppm=7.0)])
+    page = catalogue_page("c", [*rows, row("converged", None, 4.0, constant="dmu_ppm", dmu_ppm=7.0, dmu_error_ppm=4.0)])
     assert [(h.symbol, h.value) for h in page.headlines] == [("Δα/α", "1.00 ± 0.89 ppm"), ("Δμ/μ", "7.0 ± 4.0 ppm")]
     assert (page.is_sound, page.marks) == (False, ["INCOMPLETE: 3 OF 4 CONVERGED"])
+
+
+def test_an_absorber_that_measures_both_constants_enters_both_means():
+    page = catalogue_page("c", [row("converged", 1.0, 2.0, dmu_ppm=7.0, dmu_error_ppm=4.0)])
+    assert [h.value for h in page.headlines] == ["1.00 ± 2.00 ppm", "7.0 ± 4.0 ppm"]
 
 
 def test_with_nothing_converged_there_is_no_mean():

@@ -8,7 +8,7 @@ from hpcvp.results.report import quantities, style
 from hpcvp.results.report.chain_figures import rank_shares
 from hpcvp.results.report.corner_figure import contour_levels, corner_figure
 from hpcvp.results.report.posterior_figure import marginals_figure
-from hpcvp.results.report.words import symbol_of
+from hpcvp.results.text import symbol_of
 
 
 def test_the_curve_is_the_optimisers_gaussian(result):
