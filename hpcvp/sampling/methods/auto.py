@@ -27,6 +27,7 @@ TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a
 SHAPED_DRAWS = 40  # between visits of the explorer
 # Only the explorer crosses between basins, so even a smooth run needs many visits to show that it has no minor one.
 LEAST_VISITS = 100
+SELDOM, OFTEN = 24, 2  # sweeps between later visits
 USUAL_CHAINS, LEAST_SHARE = 4, 0.35
 
 
@@ -125,7 +126,7 @@ class Auto(Method):
         if stage.number <= (2 if self.target.has_gradient else 4):
             return replace(stage, sweeps=stage.sweeps * 3 // 2)
         last = replace(stage, name=SAMPLING, sweeps=LEAST_VISITS, draws_per_sweep=SHAPED_DRAWS // 2, is_last=True)
-        return replace(last, number=0, explore_every=24 if rhat < 1.02 else 2)
+        return replace(last, number=0, explore_every=SELDOM if rhat < 1.02 else OFTEN)
 
     def start_over(self, stage: Stage, pooled: Pooled, sweeps: int, ess: float) -> Stage | None:
         late = -2 * pooled.log_likelihoods[:, pooled.log_likelihoods.shape[1] // 2 :]
@@ -139,7 +140,7 @@ class Auto(Method):
         if (
             is_slow and stage.explore_every > 1
         ):  # it was taken for smooth, but has basins that only the explorer crosses
-            return replace(stage, explore_every=1)
+            return replace(stage, explore_every=OFTEN)
         if not len(stage.axes) and is_slow and (lessons := self.target.explorer.learn(pooled, stage.lessons)):
             return replace(stage, sweeps=sweeps * 3 // 2, lessons=lessons)
         return None
