@@ -5,20 +5,34 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 from common import print_row, seconds_per_call
 
-from hpcvp import Settings, metal_absorber
+from hpcvp import Settings
 from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.synthetic import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling.chain import Stage
 from hpcvp.sampling.methods import Auto
 from hpcvp.sampling.team import Team
 
+# 300 clouds span 3,600 km/s. Transitions closer than that would overlap, and double the density of lines.
+APART = ("MgII 2796", "FeII 2344", "FeII 2382", "FeII 2600")
+
 
 def prepared(clouds):
-    target = AbsorberTarget(Likelihood(metal_absorber(clouds)))
+    atomic = builtin_atomic_data()
+    rest_a = [t.wavelength_a for name in APART for t in atomic.transitions(name[:4]) if t.name == name]
+    lines = {
+        ion: tuple(line for line in atomic.lines[ion] if np.abs(np.subtract(rest_a, line.wavelength_a)).min() < 0.1)
+        for ion in ("MgII", "FeII")
+    }
+    target = AbsorberTarget(
+        Likelihood(metal_absorber(replace(atomic, lines=lines, _transitions={}), clouds, transitions=APART))
+    )
     target.settle_on(target.written)
     return Auto(target, Settings(), Team())
 

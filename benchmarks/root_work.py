@@ -50,12 +50,14 @@ def measure(method, chain, draws, chains, folder):
     rng, state = np.random.default_rng(0), loop.begin(method, {}, chains)
     state.stage, state.next_check = replace(state.stage, is_last=True, betas=np.ones(1)), 10**9
     stored = max(STORED_DRAWS // chains, LEAST_STORED)
-    root.absorb(state, [chain] * chains, draws[rng.integers(SWEEPS, size=(chains, stored - 4))], stored - 4, 400)
+    runs = (rng.integers(SWEEPS, size=(chains, 1)) + np.arange(stored - 4)) % SWEEPS
+    root.absorb(state, [chain] * chains, draws[runs], stored - 4, 400)
     # With a full store, a block brings about two draws of each chain.
     messages = [pickle.dumps(loop.Report({i: (deepcopy(chain), draws[:2])}, 1.0, False)) for i in range(chains)]
     conductor = loop.Conductor(state, method, lambda _: None, lambda _: None)
     conductor.count = 2
     block = timed(lambda: (conductor.take([pickle.loads(message) for message in messages]), conductor.decide()))
+    root.test(state, method)  # its imports are not part of the cost
     test = timed(lambda: root.test(state, method, every_reason=True))
     learning = timed(lambda: method.target.explorer.learn(root.pooled(state), []))
     saving = timed(lambda: checkpoint.save(folder / "checkpoint.h5", state))

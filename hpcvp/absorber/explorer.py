@@ -10,7 +10,7 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, SLACK, Part
 from hpcvp.absorber.scales import estimate_scales
-from hpcvp.absorber.sites import Site, find_sites, scheduled, teaching_draws
+from hpcvp.absorber.sites import Site, find_sites, looks_slow, scheduled, teaching_draws
 from hpcvp.absorber.windows import choose_windows, find_units, inside
 from hpcvp.arrays import Floats
 from hpcvp.sampling.chain import Chain, Lessons, Pooled
@@ -21,6 +21,7 @@ LADDER_BUDGET, SCOUTS = 130, 4  # replicas × parameters; a model too large for 
 JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
 LEAP_STEPS = 70  # about what a leap costs, for each coordinate
 SITES_TIME = 1.5  # over that of the rest of a sweep
+MANY_WINDOWS = 40  # with more, the ranks would wait long for the root to search them all for basins
 SLACK_PIXELS = 6e4  # slack × pixels; the errors of a rough χ² add up over all that a path covers
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
@@ -106,9 +107,9 @@ class AbsorberExplorer(Explorer):
         sites = []
         for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
             may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
-            if may_enter.any():
+            own = [site for site in known if site.window == index]
+            if may_enter.any() and (own or self.moves < MANY_WINDOWS or looks_slow(layout, window, draws)):
                 ions = np.nonzero((layout.columns[may_enter] != jumps.NONE).any(axis=0))[0]
-                own = [site for site in known if site.window == index]
                 sites += find_sites(layout, index, window, ions, draws, constants, own)
         # Times are in steps of one coordinate.
         visit_times, leap_times = self.steps * self.counts, LEAP_STEPS * self.counts**2

@@ -11,6 +11,7 @@ from hpcvp.arrays import Floats, Ints
 MOST_CHAINS, MOST_DRAWS = 32, 4000  # that basins are learnt from
 BATCH = 60  # draws; basins that mix within so few need no leaps
 LEAST_SLOWNESS = 0.04
+SLOW_SHARE = 0.15  # of a variance, that lies between batches
 MEMORY = 0.25  # what is left, after each stage, of the weight of a basin that no chain visited
 GOOD_ACCEPTANCE, MOST_VISITS = 0.012, 6.0
 INDIFFERENCE = 0.15  # the worth of a site whose basins agree on the constant, beside 1 if they explain all of it
@@ -49,6 +50,19 @@ def teaching_draws(draws: Floats, constant: int | None) -> tuple[Floats, Floats]
     chains = np.unique(ranked[np.linspace(0, len(draws) - 1, MOST_CHAINS).round().astype(int)])
     flat = draws[chains, :: -(-len(chains) * draws.shape[1] // MOST_DRAWS)].reshape(-1, draws.shape[2])
     return flat, np.zeros(len(flat)) if constant is None else flat[:, constant]
+
+
+def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
+    """A quick test: whether the mean or the spread of the window's velocities, widths or columns varies slowly."""
+    is_inside = (draws[:, layout.z] >= window[0]) & (draws[:, layout.z] < window[1])
+    clouds = np.nonzero(is_inside.any(axis=0))[0]
+    slots = slots_of(layout, clouds, np.arange(layout.columns.shape[1]))
+    counts = is_inside[:, clouds, None] & (slots != NONE)
+    values = np.where(counts, draws[:, slots], 0.0)
+    means = values.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+    features = np.hstack([means, (np.abs(values - means[:, None]) * counts).sum(axis=1)])
+    batches = [batch.mean(axis=0) for batch in np.array_split(features, max(len(draws) // BATCH, 1))]
+    return bool((np.var(batches, axis=0) > SLOW_SHARE * features.var(axis=0)).any())
 
 
 def _judged(found: Ints, batches: Ints, constants: Floats) -> tuple[Floats, float, float]:

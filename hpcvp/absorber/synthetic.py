@@ -1,6 +1,8 @@
 """Simulated absorbers of any size, for scaling tests and calibration."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile
 INSTRUMENT = GaussianProfile(6.0 / FWHM_PER_SIGMA)
 METAL_LINES = ("MgII 2796", "MgII 2803", "FeII 2344", "FeII 2382", "FeII 2600")
 DEFAULT_LIMITS = Limits()
-MARGIN_KMS = 25.0
+MARGIN_KMS, SPACING_KMS = 25.0, 12.0
 
 
 class Builder:
@@ -48,7 +50,10 @@ class Builder:
 
     def region(self, rest_a: float, lo_kms: float, hi_kms: float) -> None:
         lo_a, hi_a = (rest_a * (1 + self.redshift) * math.exp(v / C_KMS) for v in (lo_kms, hi_kms))
-        self.regions.append(Region(None, lo_a, hi_a, INSTRUMENT))
+        if self.regions and self.regions[-1].lo_a < lo_a < self.regions[-1].hi_a:  # no pixel may count twice
+            self.regions[-1] = replace(self.regions[-1], hi_a=hi_a)
+        else:
+            self.regions.append(Region(None, lo_a, hi_a, INSTRUMENT))
 
     def rest_a(self, name: str) -> float:
         return next(t.wavelength_a for t in self.atomic.transitions(name.split()[0]) if t.name == name)
@@ -59,7 +64,7 @@ class Builder:
 
 
 def metal_absorber(
-    atomic: AtomicData, clouds: int, seed: int = 0, pixel_kms: float = 1.3, spacing_kms: float = 12.0
+    atomic: AtomicData, clouds: int, seed: int = 0, pixel_kms: float = 1.3, transitions: Sequence[str] = METAL_LINES
 ) -> Model:
     """Mg II and Fe II at S/N 50, with 4·clouds + 1 parameters and a true Δα/α of zero.
 
@@ -70,13 +75,13 @@ def metal_absorber(
     for k in range(clouds):
         log_n = rng.uniform(11.6, 12.7)
         builder.cloud(
-            spacing_kms * (k + rng.uniform(-0.25, 0.25)),
+            SPACING_KMS * (k + rng.uniform(-0.25, 0.25)),
             rng.uniform(2, 6),
             {"MgII": log_n, "FeII": log_n - rng.uniform(0, 0.5)},
             constant,
         )
-    for name in METAL_LINES:
-        builder.region(builder.rest_a(name), -MARGIN_KMS, spacing_kms * (clouds - 1) + MARGIN_KMS)
+    for name in transitions:
+        builder.region(builder.rest_a(name), -MARGIN_KMS, SPACING_KMS * (clouds - 1) + MARGIN_KMS)
     return builder.model(f"metal absorber of {clouds} clouds", Simulation(50.0, seed, pixel_kms))
 
 
