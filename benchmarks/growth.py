@@ -8,6 +8,7 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import scipy.sparse  # noqa: F401 - only a large model loads it, and a library is not the model's memory
 from common import print_row, seconds_per_call
 
 from hpcvp import Settings

@@ -67,7 +67,7 @@ def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Spa
         store(scratch.adjoint, sample, load(scratch.adjoint, sample) * load(scratch.samples, sample))
 
 
-@helper
+@inlined
 def compare(kernel: Kernel, segment: Record, level: Record, blocks: Span, pieces: int, with_slopes: bool) -> float:
     """χ² of some blocks of pixels, from τ in `scratch.samples`, which becomes exp(-τ). Adds to the slopes."""
     gas, pixels, scratch = kernel

@@ -10,7 +10,7 @@ from hpcvp.absorber.lanes import WIDTH, Lanes, counting, filled, load, store
 from hpcvp.absorber.records import Gas, Kernel, Scratch, Span
 from hpcvp.absorber.voigt import SMALL_DAMPING, damped_core, exp_minus, lightly_damped_core, wing
 from hpcvp.arrays import Record, Singles
-from hpcvp.compiled import helper, inlined, labels
+from hpcvp.compiled import inlined, labels
 
 KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
 UNEDITED, EDITED, ALL = labels(1, 2, 3)  # which lines
@@ -123,7 +123,7 @@ def clear(samples: Singles, span: Span) -> None:
         store(samples, sample, filled(0.0))
 
 
-@helper
+@inlined
 def add_lines(gas: Gas, scratch: Scratch, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
     """Add τ to a span of `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`, and count them."""
     count = kept = 0
