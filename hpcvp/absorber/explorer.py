@@ -72,8 +72,10 @@ class AbsorberExplorer(Explorer):
         return self.start
 
     def _part(self, index: int, sizes: Floats) -> Part:
+        if self.moves == 1:
+            return self.whole
         if index == WHOLE:  # each window's own step shows how stiff it is
-            boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / max(self.moves - 1, 1)))
+            boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / (self.moves - 1)))
             return self.whole._replace(boosts=boosts[self.homes])
         velocities = self.editor.kernel.gas.values[self.units.z]
         coordinates, rows = self.units.members(inside(velocities, self.windows[index]))
