@@ -6,6 +6,7 @@ import numpy as np
 
 from hpcvp.absorber.basins import LEAST_MEMBERS, Basin, covariance_of, find_basins, unvisited
 from hpcvp.absorber.jumps import NONE, Layout
+from hpcvp.absorber.windows import lies_in
 from hpcvp.arrays import Floats, Ints
 
 MOST_CHAINS, MOST_DRAWS = 32, 4000  # that basins are learnt from
@@ -54,7 +55,7 @@ def teaching_draws(draws: Floats, constant: int | None) -> tuple[Floats, Floats]
 
 def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
     """A quick test: whether the mean or the spread of the window's velocities, widths or columns varies slowly."""
-    is_inside = (draws[:, layout.z] >= window[0]) & (draws[:, layout.z] < window[1])
+    is_inside = lies_in(draws[:, layout.z], window)
     clouds = np.nonzero(is_inside.any(axis=0))[0]
     slots = slots_of(layout, clouds, np.arange(layout.columns.shape[1]))
     counts = is_inside[:, clouds, None] & (slots != NONE)
@@ -101,7 +102,7 @@ def find_sites(
     layout: Layout, index: int, window: Floats, ions: Ints, draws: Floats, constants: Floats, known: list[Site]
 ) -> list[Site]:
     """One window's sites, from (draw, coordinate) in the order drawn and from its sites so far."""
-    is_inside = (draws[:, layout.z] >= window[0]) & (draws[:, layout.z] < window[1])
+    is_inside = lies_in(draws[:, layout.z], window)
     counts, columns = is_inside.sum(axis=1), layout.columns[:, ions]
     detection = np.where(columns == NONE, np.inf, layout.detection[columns]).min(axis=0)
     faintest = np.append([-np.inf, -np.inf], np.log10(2 * detection))

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hpcvp.absorber.jumps import NONE
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
-from hpcvp.arrays import Floats, Ints
+from hpcvp.arrays import Flags, Floats, Ints
 
 GAP_KMS = 12.0  # clouds this far apart hardly overlap, unless they are broad
 FEW_UNITS, MOST_UNITS = 4, 7
-NONE = -1
 
 
 class Units(NamedTuple):
@@ -33,8 +33,12 @@ class Units(NamedTuple):
         return coordinates[coordinates != NONE], rows[rows != NONE]
 
 
+def lies_in(velocities: Floats, window: Floats) -> Flags:
+    return (velocities >= window[0]) & (velocities < window[1])
+
+
 def inside(velocities: Floats, window: Floats) -> Ints:
-    return np.nonzero((velocities >= window[0]) & (velocities < window[1]))[0]
+    return np.nonzero(lies_in(velocities, window))[0]
 
 
 def _padded(lists: Sequence[list[int]]) -> Ints:

@@ -39,7 +39,7 @@ class Problem:
     name: str
     target: Target
     interpret: Callable[[Sample], Findings]
-    export: Callable[[hdf5.Result, Findings, Path], None] = lambda result, findings, folder: None
+    export: Callable[[Findings, Path], None] = lambda findings, folder: None
     sampler: Mapping[str, Any] = field(default_factory=dict)  # settings from its config
 
 
@@ -150,7 +150,7 @@ class _Root:
         for folder, version in versions.items():
             hdf5.write_result(folder / POSTERIOR, version)
             write_json(folder / SUMMARY, version.summary)
-        self.problem.export(result, findings, home)
+        self.problem.export(findings, home)
         write_json(self.folder / STATUS, self.status("converged" if result.summary["converged"] else "not converged"))
         return versions[self.folder].summary
 

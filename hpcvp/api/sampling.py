@@ -14,14 +14,13 @@ from hpcvp.results.assembly import Findings
 from hpcvp.results.blinding import SEALED
 from hpcvp.results.files import write_atomically
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
-from hpcvp.results.hdf5 import Result
 
 if TYPE_CHECKING:
     from hpcvp.absorber.model import Model
     from hpcvp.api.absorbers import File, Source
 
 
-def _export_best_fit(model: "Model", result: Result, findings: Findings, folder: Path) -> None:
+def _export_best_fit(model: "Model", findings: Findings, folder: Path) -> None:
     from hpcvp.api.absorbers import write_model
 
     best = model.with_free_values(findings.best_fit)
