@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hpcvp.absorber import coarse_grid
 from hpcvp.absorber.gas import apply_chain_rule, line_gains, update_rows
 from hpcvp.absorber.instrument import observe, observe_backward, samples_seen
 from hpcvp.absorber.lanes import WIDTH, Lanes, filled, load, store, total
@@ -65,6 +66,8 @@ def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Spa
     scratch.value_slopes[region.zero] += total(by_zero)
     for sample in range(span[0], span[1], WIDTH):
         store(scratch.adjoint, sample, load(scratch.adjoint, sample) * load(scratch.samples, sample))
+    clear(scratch.adjoint, coarse_grid.coarse_span(level, span))
+    coarse_grid.interpolate(pixels.stencils, level, span, scratch.adjoint, True)
 
 
 @inlined
@@ -92,12 +95,12 @@ def compare(kernel: Kernel, segment: Record, level: Record, blocks: Span, pieces
 @helper
 def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tuple[int, int]:
     """Set `segment.chi2` and add to the slopes, for lines that are up to date. Returns the level and the pieces."""
-    gas, pixels, scratch = kernel
+    _, pixels, scratch = kernel
     chosen = choose_level(kernel, segment, needed_spacing(kernel, segment, ALL))
     level, blocks = pixels.levels[chosen], (np.int64(0), segment.blocks)
     span = samples_seen(pixels, segment, level, blocks)
     clear(scratch.samples, span)
-    pieces = add_lines(gas, scratch, segment, level, span, ALL, with_slopes)
+    pieces = add_lines(kernel, segment, level, span, ALL, with_slopes)
     segment.chi2 = compare(kernel, segment, level, blocks, pieces, with_slopes)
     return chosen, pieces
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hpcvp.absorber import jumps, scaled_hamiltonian
+from hpcvp.absorber.cells import Cells
 from hpcvp.absorber.clouds import Cloud
 from hpcvp.absorber.edits import new_editor
 from hpcvp.absorber.fit import BestFit
@@ -11,13 +12,16 @@ from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, SLACK, Part
 from hpcvp.absorber.scales import estimate_scales
 from hpcvp.absorber.sites import Site, find_sites, looks_slow, scheduled, teaching_draws
-from hpcvp.absorber.windows import choose_windows, find_units, inside
+from hpcvp.absorber.windows import choose_windows, find_units, in_long_blends, inside
 from hpcvp.arrays import Floats
 from hpcvp.sampling.chain import Chain, Lessons, Pooled
 from hpcvp.sampling.explorer import Explorer
 
 WHOLE = 0  # the first window has no ends
 LADDER_BUDGET, SCOUTS = 130, 4  # replicas × parameters; a model too large for 4 has scouts instead
+# The slowest changes of a long blend span many windows. Long paths of the whole model make them, in cells.
+MOST_STEPS, LONG_STEPS = 80, 200
+BLEND_PATH_SHARE = 0.35  # of the sweeps, in which a window of a long blend has a path of its own
 JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
 LEAP_STEPS = 70  # about what a leap costs, for each coordinate
 SITES_TIME = 1.5  # over that of the rest of a sweep
@@ -49,7 +53,12 @@ class AbsorberExplorer(Explorer):
         for index in reversed(range(1, self.moves)):
             coordinates = self.units.members(inside(velocities, self.windows[index]))[0]
             self.homes[coordinates], self.counts[index] = index, len(coordinates)
-        self.steps = np.minimum(12 + self.counts, 80)
+        self.steps = np.minimum(12 + self.counts, MOST_STEPS)
+        blended = in_long_blends(local, velocities)
+        self.is_blended = np.append(blended.any(), blended)
+        self.cells = Cells(likelihood, self.scales) if blended.any() else None
+        if self.cells:  # its scouts need only show which of them is the best
+            self.steps[WHOLE], self.scout_sweeps = LONG_STEPS, self.scout_sweeps // 2
         slack = float(np.clip(SLACK_PIXELS / likelihood.pixel_count, SLACK / 5, SLACK))
         self.whole = Part(np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), slack)
         self._plan_search(count, has_ladder)
@@ -72,7 +81,7 @@ class AbsorberExplorer(Explorer):
         return self.start
 
     def _part(self, index: int, sizes: Floats) -> Part:
-        if self.moves == 1:
+        if index == WHOLE and (self.moves == 1 or self.cells):
             return self.whole
         if index == WHOLE:  # each window's own step shows how stiff it is
             boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / (self.moves - 1)))
@@ -85,11 +94,14 @@ class AbsorberExplorer(Explorer):
         return -self.editor.kernel.pixels.segments["chi2"].sum() / 2
 
     def _visit(self, index: int, x: Floats, beta: float, sizes: Floats, rng: np.random.Generator) -> float:
-        """A path and some jumps in one window. Returns the path's chance of acceptance, or NaN if it is empty."""
+        """A path and some jumps in one window. Returns the path's chance of acceptance, or NaN for no path."""
         part, (first, stop), chance = self._part(index, sizes), self.cloud_spans[index], np.nan
-        if len(part.coordinates):
+        rests = index != WHOLE and self.is_blended[index] and rng.random() > BLEND_PATH_SHARE
+        if len(part.coordinates) and not rests:
+            scales = self.cells.about(x, rng) if self.cells and index == WHOLE else self.scales
+            steps = self.steps[index] if beta == 1 else min(self.steps[index], np.int64(MOST_STEPS))
             chance, _ = scaled_hamiltonian.run(
-                self.editor, self.scales, part, NO_TETHER, x, np.array([beta]), sizes[index], self.steps[index], rng
+                self.editor, scales, part, NO_TETHER, x, np.array([beta]), sizes[index], steps, rng
             )
         if len(self.layout.neighbours) and (index != WHOLE or self.moves == 1):
             tries = JUMPS_PER_CLOUD * (stop - first)
@@ -108,13 +120,15 @@ class AbsorberExplorer(Explorer):
         draws, constants = teaching_draws(pooled.draws, constant)
         sites = []
         for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
+            if self.is_blended[index]:  # a leap holds its neighbours still, and so never succeeds there
+                continue
             may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
             own = [site for site in known if site.window == index]
             if may_enter.any() and (own or self.moves < MANY_WINDOWS or looks_slow(layout, window, draws)):
                 ions = np.nonzero((layout.columns[may_enter] != jumps.NONE).any(axis=0))[0]
                 sites += find_sites(layout, index, window, ions, draws, constants, own)
         # Times are in steps of one coordinate.
-        visit_times, leap_times = self.steps * self.counts, LEAP_STEPS * self.counts**2
+        visit_times, leap_times = self.steps * self.counts * ~self.is_blended, LEAP_STEPS * self.counts**2
         time = SITES_TIME * len(self.betas) * float(visit_times.sum()) / (sum(site.worth for site in sites) or 1)
         tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
         return [

@@ -74,10 +74,10 @@ def _shape_line(gas: Gas, row: Record, line: Record, slack: float, ln_slack: flo
             break
         chosen += 1
     rule = gas.rules[chosen]
-    line.first_node, line.stop_node = rule.first_node, rule.stop_node
+    line.first_node, line.stop_node, line.spread_kms = rule.first_node, rule.stop_node, rule.spread_kms
     line.ln_b_gain = 1 / (1 + rule.widening_kms2 * inverse_b**2)
     narrowing = math.sqrt(line.ln_b_gain)
-    line.width_kms, line.tau0 = row.b_kms / narrowing, tau0 * narrowing
+    line.width_kms, line.tau0, line.tolerance = row.b_kms / narrowing, tau0 * narrowing, tolerance
 
     a = line.damping_kms * inverse_b
     core_u2 = max(ln_tau0 - ln_tolerance - math.log(WING_FLOOR), 5.0) + (64 + 400 * a if a > SMALL_DAMPING else 0)

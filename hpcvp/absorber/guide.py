@@ -39,7 +39,7 @@ def _blocks_under_edit(kernel: Kernel, segment: Record) -> Span:
 
 @inlined
 def _add_slopes(kernel: Kernel, edit: Edit, segment: Record, blocks: Span) -> None:
-    gas, pixels, scratch = kernel
+    _, pixels, scratch = kernel
     if segment.background_level == NO_LEVEL:
         segment.background_spacing_kms = BACKGROUND_COARSENING * needed_spacing(kernel, segment, UNEDITED)
     chosen = choose_level(kernel, segment, min(segment.background_spacing_kms, needed_spacing(kernel, segment, EDITED)))
@@ -47,13 +47,13 @@ def _add_slopes(kernel: Kernel, edit: Edit, segment: Record, blocks: Span) -> No
     if segment.background_level != chosen:
         segment.background_level, span = chosen, (np.int64(0), level.samples)
         clear(scratch.samples, span)
-        add_lines(gas, scratch, segment, level, span, UNEDITED, NO)
+        add_lines(kernel, segment, level, span, UNEDITED, NO)
         for sample in range(0, level.samples, WIDTH):
             store(background, sample, load(scratch.samples, sample))
     span = samples_seen(pixels, segment, level, blocks)
     for sample in range(span[0], span[1], WIDTH):
         store(scratch.samples, sample, load(background, sample))
-    pieces = add_lines(gas, scratch, segment, level, span, EDITED, YES)
+    pieces = add_lines(kernel, segment, level, span, EDITED, YES)
     compare(kernel, segment, level, blocks, pieces, YES)
 
 

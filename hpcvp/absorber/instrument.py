@@ -1,11 +1,20 @@
 """From transmission on a fine grid to pixels: the instrument profile and the pixel's width as one banded matrix."""
 
-from hpcvp.absorber.lanes import WIDTH, Lanes, as_columns, as_rows, column_sums, load, load_square, row_sums, store
+from hpcvp.absorber.lanes import (
+    SQUARE_SIZE,
+    WIDTH,
+    Lanes,
+    as_columns,
+    as_rows,
+    column_sums,
+    load,
+    load_square,
+    row_sums,
+    store,
+)
 from hpcvp.absorber.records import CUMULATIVE_POINTS, Pixels, Span
 from hpcvp.arrays import Record, Singles
 from hpcvp.compiled import helper, inlined
-
-SQUARE = WIDTH * WIDTH
 
 
 @inlined
@@ -13,7 +22,7 @@ def _band(pixels: Pixels, segment: Record, level: Record, block: int) -> tuple[i
     """The first sample that a block of pixels sees, and where its weights start."""
     offset = pixels.edges_kms[segment.first_pixel + WIDTH * block, 0] - pixels.edges_kms[segment.first_pixel, 0]
     first_sample = WIDTH * int(offset / (WIDTH * level.spacing_kms) + 0.01)
-    return first_sample, level.first_weight + (0 if segment.uniform else block * level.squares * SQUARE)
+    return first_sample, level.first_weight + (0 if segment.uniform else block * level.squares * SQUARE_SIZE)
 
 
 @inlined
@@ -45,7 +54,9 @@ def fill_weights(pixels: Pixels, region: Record, segment: Record, level: Record)
                     weight = _cumulative(pixels, region, sample_kms - pixels.edges_kms[pixel, 0])
                     weight -= _cumulative(pixels, region, sample_kms - pixels.edges_kms[pixel, 1])
                     if normalised:
-                        pixels.weights[first_weight + j // WIDTH * SQUARE + lane * WIDTH + j % WIDTH] = weight / norm
+                        pixels.weights[first_weight + j // WIDTH * SQUARE_SIZE + lane * WIDTH + j % WIDTH] = (
+                            weight / norm
+                        )
                     else:
                         norm += weight
     level.ready = 1
@@ -57,7 +68,7 @@ def observe(pixels: Pixels, segment: Record, level: Record, block: int, samples:
     sample, weight = _band(pixels, segment, level, block)
     sums = load_square(pixels.weights, weight) * as_rows(load(samples, sample))
     for k in range(1, level.squares):
-        sums = sums + load_square(pixels.weights, weight + k * SQUARE) * as_rows(load(samples, sample + k * WIDTH))
+        sums = sums + load_square(pixels.weights, weight + k * SQUARE_SIZE) * as_rows(load(samples, sample + k * WIDTH))
     return row_sums(sums)
 
 
@@ -69,5 +80,5 @@ def observe_backward(
     sample, weight = _band(pixels, segment, level, block)
     columns = as_columns(slopes)
     for k in range(level.squares):
-        spread = column_sums(load_square(pixels.weights, weight + k * SQUARE) * columns)
+        spread = column_sums(load_square(pixels.weights, weight + k * SQUARE_SIZE) * columns)
         store(adjoint, sample + k * WIDTH, load(adjoint, sample + k * WIDTH) + spread)

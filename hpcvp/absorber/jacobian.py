@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from hpcvp.absorber import coarse_grid
 from hpcvp.absorber.chi2 import evaluate_segment, level_terms
 from hpcvp.absorber.gas import line_gains
-from hpcvp.absorber.instrument import observe
+from hpcvp.absorber.instrument import observe, samples_seen
 from hpcvp.absorber.lanes import WIDTH, Lanes, load, store
 from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel
 from hpcvp.absorber.transmission import clear
@@ -30,7 +31,7 @@ def segment_jacobian(kernel: Kernel, index: int, jacobian: Singles, used: Ints) 
     region = gas.regions[segment.region]
     chosen, pieces = evaluate_segment(kernel, segment, YES)
     level = pixels.levels[chosen]
-    used[:] = 0
+    span, used[:] = samples_seen(pixels, segment, level, (np.int64(0), segment.blocks)), 0
     for block in range(segment.blocks):
         weight = load(pixels.inverse_error, segment.first_pixel + WIDTH * block)
         terms = level_terms(kernel, region, segment.first_pixel + WIDTH * block)
@@ -45,13 +46,16 @@ def segment_jacobian(kernel: Kernel, index: int, jacobian: Singles, used: Ints) 
         row = gas.rows[line.row]
         per_constant, per_shift, per_ln_b = line_gains(gas, line)
         for quantity, gain in ((LN_N, -1.0), (VELOCITY, 1 / line.width_kms), (LN_B, -per_ln_b)):
-            clear(scratch.adjoint, (0, level.samples))
+            clear(scratch.adjoint, (0, coarse_grid.coarse_span(level, span)[1]))
             for p in range(first, stop):
                 piece = scratch.pieces[p]
                 for sample in range(piece.first, piece.stop, WIDTH):
                     profile = load(scratch.profiles, piece.kept + 3 * (sample - piece.first) + WIDTH * quantity)
-                    change = (gain * piece.tau0) * profile * load(scratch.samples, sample)
-                    store(scratch.adjoint, sample, load(scratch.adjoint, sample) + change)
+                    store(scratch.adjoint, sample, load(scratch.adjoint, sample) + (gain * piece.tau0) * profile)
+            if scratch.pieces[first].first >= level.samples:
+                coarse_grid.interpolate(pixels.stencils, level, span, scratch.adjoint, False)
+            for sample in range(span[0], span[1], WIDTH):
+                store(scratch.adjoint, sample, load(scratch.adjoint, sample) * load(scratch.samples, sample))
             for block in range(segment.blocks):
                 pixel = segment.first_pixel + WIDTH * block
                 slopes = observe(pixels, segment, level, block, scratch.adjoint)

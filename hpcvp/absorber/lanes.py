@@ -14,6 +14,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
+SQUARE_SIZE = WIDTH * WIDTH
 Lanes: TypeAlias = Any
 _INLINED: Any = {"forceinline": True, "_nrt": False}
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
@@ -35,7 +36,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, lanes.native)
 
 
-ROW, SQUARE = LanesType(WIDTH), LanesType(WIDTH * WIDTH)
+ROW, SQUARE = LanesType(WIDTH), LanesType(SQUARE_SIZE)
 
 
 def _pick(builder: Any, value: Any, indices: Sequence[int]) -> Any:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hpcvp.absorber import coarse_grid
 from hpcvp.absorber.gas_layout import records
 from hpcvp.absorber.lanes import WIDTH
 from hpcvp.absorber.model import Model
@@ -58,7 +59,12 @@ def _levels(edges: Floats, uniform: bool, reach_kms: float, finest_kms: float, f
         squares = math.ceil(band_kms / block_kms) + (not uniform)
         samples = WIDTH * (int((edges[-WIDTH, 0] - edges[0, 0]) / block_kms + 0.02) + squares)
         stop_weight = first_weight + squares * WIDTH * (WIDTH if uniform else len(edges))
-        level = {"samples": samples, "squares": squares, "spacing_kms": pitch / count}
+        level = {
+            "samples": samples,
+            "squares": squares,
+            "spacing_kms": pitch / count,
+            "ratio": coarse_grid.ratio_for(pitch / count),
+        }
         levels.append(level | {"first_weight": first_weight, "stop_weight": stop_weight})
         first_weight = stop_weight
         if pitch / count < finest_kms:
@@ -117,7 +123,8 @@ def lay_out_pixels(
     finest = tables[1]["samples"][tables[0]["stop_level"] - 1]
     tables[0]["first_background"] = np.cumsum(finest) - finest
     tables[0]["signal"] = np.add.reduceat(((1.0 - flux) * inverse_error) ** 2, tables[0]["first_pixel"])
-    return Pixels(*tables, weights, flux, inverse_error, lever, transmission, fitted), places
+    stencils = coarse_grid.stencils(tables[1]["ratio"].max())
+    return Pixels(*tables, weights, stencils, flux, inverse_error, lever, transmission, fitted), places
 
 
 def aligned_zeros(count: int) -> np.ndarray:
@@ -128,8 +135,9 @@ def aligned_zeros(count: int) -> np.ndarray:
 
 
 def allocate_scratch(gas: Gas, pixels: Pixels) -> Scratch:
-    samples = int(pixels.levels["samples"].max())
+    samples = max(int(pixels.levels["samples"].max()), 8 * WIDTH)  # and so no coarse grid has more
     exact = gas.rules[gas.lines["stop_rule"] - 1]
     pieces = int(np.bincount(gas.lines["region"], exact["stop_node"] - exact["first_node"], 1).max()) + 1
-    grids = aligned_zeros(samples), aligned_zeros(samples), aligned_zeros(3 * samples * pieces)
+    both = samples + samples // coarse_grid.LEAST_RATIO + 4 * WIDTH
+    grids = aligned_zeros(both), aligned_zeros(both), aligned_zeros(3 * samples * pieces)
     return Scratch(*grids, np.zeros(pieces, PIECE), np.zeros(4 * len(gas.rows)), np.zeros(len(gas.values)))

@@ -26,7 +26,7 @@ LINK = record_type(ints="quantity value", floats="derivative")
 LINE = record_type(
     ints="row region first_rule stop_rule is_limit is_edited first_node stop_node",
     floats="origin shift1 shift2 strength ln_strength damping_kms ramp_kms "
-    "centre width_kms ln_b_gain tau0 core_kms wing_kms lo hi spacing_kms",
+    "centre width_kms ln_b_gain tau0 core_kms wing_kms lo hi spread_kms spacing_kms tolerance",
 )
 # A stand-in for a transition's isotopic structure, whose error is about `error`/b^`order`.
 RULE = record_type(ints="first_node stop_node order", floats="error widening_kms2 spread_kms")
@@ -42,8 +42,8 @@ SEGMENT = record_type(
     "is_edited first_background background_level",
     floats="lo hi signal chi2 chi2_before background_spacing_kms",
 )
-# One choice of grid for a segment, and where its instrument weights are.
-LEVEL = record_type(ints="samples squares first_weight ready", floats="spacing_kms")
+# One choice of grid for a segment, and where its instrument weights are. `ratio` sets its coarse grid's spacing.
+LEVEL = record_type(ints="samples squares first_weight ready ratio", floats="spacing_kms")
 # The stretch of samples that one node of one line covers, and where its profile is kept.
 PIECE = record_type(ints="line first stop kept", floats="tau0")
 CUMULATIVE_POINTS = 4096
@@ -70,6 +70,7 @@ class Pixels(NamedTuple):
     edges_kms: Floats  # (pixel, 2)
     cumulative: Floats  # each region's instrument profile, integrated
     weights: Singles  # squares of (pixel, sample), filled on first use
+    stencils: Singles  # for the coarse grids
     flux: Singles
     inverse_error: Singles
     lever: Singles  # λ/pivot - 1
@@ -101,6 +102,6 @@ def empty_kernel() -> Kernel:
     singles = [np.float32] * 3
     return Kernel(
         Gas(*of(float, ROW, np.int64, LINK, LINE, np.int64, RULE, NODE, REGION)),
-        Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, *singles, *singles)]),
+        Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, np.float32, *singles, *singles)]),
         Scratch(*of(*singles, PIECE, float, float)),
     )

@@ -2,9 +2,9 @@
 
 The flow is dx_i = s_i·p_i, dp_i = s_i·∂ ln π/∂x_i. It conserves energy and volume whenever no s_i depends on its own
 x_i. So velocities scale with N and b, widths with N, and columns move in a fixed coordinate of their own.
-Each drift is then a shear, and their symmetric sequence is exactly reversible.
+Each kind drifts in turn, by the mean of its scales before and after, which is a shear and exactly reversible.
 
-A path moves every coordinate, or those in one window. Velocities bounce off its ends, so the way back picks the same.
+A path moves every coordinate, or those in one window. Velocities turn back at its ends, so the way back picks the same.
 """
 
 import math
@@ -18,11 +18,11 @@ from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.scales import COLUMN, PLAIN, VELOCITY, WIDTH, Scales, column_at, column_position, update_scales
 from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import YES, compiled, helper, inlined
-from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient, prior_term, reflect
+from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient, prior_term
 
 SLACK = 50.0
 DIVERGED = 50.0
-POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, GRADIENT = range(7)  # rows of the work array
+POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, SCALE, GRADIENT = range(8)  # rows of the work array
 
 
 class Part(NamedTuple):
@@ -71,13 +71,18 @@ def _place(path: Path, n: int) -> None:
 
 @helper
 def _drift(path: Path, kind: int, time: float) -> None:
+    """A coordinate that would pass a limit turns round where it is. Unlike a reflection, that costs no energy."""
     work = path.work
     for n, i in enumerate(path.coordinates):
-        if path.scales.axes[i].kind == kind:
-            moved = work[POSITION, n] + time * path.scales.axes[i].scale * work[MOMENTUM, n]
-            work[POSITION, n], direction = reflect(moved, work[LOWER, n], work[UPPER, n])
-            work[MOMENTUM, n] *= direction
-            _place(path, n)
+        axis = path.scales.axes[i]
+        if axis.kind == kind:
+            moved = work[POSITION, n] + time * (work[SCALE, n] + axis.scale) / 2 * work[MOMENTUM, n]
+            work[SCALE, n] = axis.scale
+            if work[LOWER, n] <= moved <= work[UPPER, n]:
+                work[POSITION, n] = moved
+                _place(path, n)
+            else:
+                work[MOMENTUM, n] *= -1
 
 
 @inlined
@@ -86,6 +91,16 @@ def _pull(path: Path, n: int) -> float:
     for m in range(len(path.tether.centre)):
         pull += path.tether.precision[n, m] * (path.tether.centre[m] - path.values[path.coordinates[m]])
     return pull
+
+
+@inlined
+def _wall(path: Path, i: int) -> tuple[float, float]:
+    """ln of the chance of a coordinate's cell, and its slope."""
+    axis = path.scales.axes[i]
+    if not axis.half:
+        return 0.0, 0.0
+    offset = (path.values[i] - axis.anchor) / axis.half
+    return -(offset**4), -4 * offset**3 / axis.half
 
 
 @helper
@@ -111,7 +126,7 @@ def _kick(editor: Editor, path: Path, time: float) -> bool:
         return False
     for n, i in enumerate(path.coordinates):
         slope = prior_term(density, i, path.values[i])[1] - path.beta * kernel.scratch.value_slopes[i] / 2
-        slope += (1 - path.beta) * _pull(path, n)
+        slope += (1 - path.beta) * _pull(path, n) + _wall(path, i)[1]
         # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
         is_sound &= abs(work[MOMENTUM, n]) < DIVERGED
         work[MOMENTUM, n] += time * path.scales.axes[i].scale * (slope * work[RATE, n] + work[BEND, n])
@@ -125,6 +140,7 @@ def _energy(density: Density, path: Path) -> float:
     energy, work = 0.0, path.work
     for n, i in enumerate(path.coordinates):
         energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density, i, path.values[i])[0] - math.log(work[RATE, n])
+        energy -= _wall(path, i)[0]
     return energy + (1 - path.beta) * _strain(path)
 
 
@@ -158,20 +174,20 @@ def _begin(density: Density, path: Path, part: Part) -> None:
         _place(path, n)
     _rescale(path, WIDTH)
     _rescale(path, VELOCITY)
+    for n, i in enumerate(path.coordinates):
+        work[SCALE, n] = axes[i].scale
 
 
 @helper
 def _follow(editor: Editor, path: Path, size: float, steps: int) -> bool:
     for step in range(steps + 1):
         if step > 0:
-            _drift(path, VELOCITY, size / 2)
-            _drift(path, WIDTH, size / 2)
             _drift(path, COLUMN, size)
             _drift(path, PLAIN, size)
             _rescale(path, WIDTH)
-            _drift(path, WIDTH, size / 2)
+            _drift(path, WIDTH, size)
             _rescale(path, VELOCITY)
-            _drift(path, VELOCITY, size / 2)
+            _drift(path, VELOCITY, size)
         if not _kick(editor, path, size if 0 < step < steps else size / 2):
             return False
     return True
@@ -202,7 +218,7 @@ def run(
     """
     kernel, density, edit = editor
     values, coordinates, is_whole = kernel.gas.values, part.coordinates, len(part.rows) == 0
-    rows, work = kernel.gas.every_row if is_whole else part.rows, np.empty((7, len(coordinates)))
+    rows, work = kernel.gas.every_row if is_whole else part.rows, np.empty((GRADIENT + 1, len(coordinates)))
     excesses, chances, is_stale = np.empty(len(betas) + 1), 0.0, False
     for i in coordinates:
         is_stale, values[i] = is_stale or values[i] != x[i], x[i]

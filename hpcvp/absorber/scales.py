@@ -23,9 +23,17 @@ SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this cen
 
 # One value of the kernel. `fixed` information is the same everywhere; `gain` corrects the formulas at the best fit.
 # For a column: `detection` is the N with a signal-to-noise ratio of 1, and `saturation` the least error of ln N.
-AXIS = record_type(ints="kind", floats="prior fixed gain detection saturation linear information tether boost scale")
+# A cell, if it has one, is centred at `anchor` and reaches about `half` each way.
+AXIS = record_type(
+    ints="kind", floats="prior fixed gain detection saturation linear information tether boost scale anchor half"
+)
 # One component: its signal-to-noise ratio is `per_column`·N/√W while weak and `per_b`·b/√W once saturated.
-SIGNAL = record_type(ints="log_n z b", floats="per_column per_b b_ratio instrument_b2 width_cap")
+# From `widest_kms` on, what the spectrum shows of it in its cells: `seen` like `per_column`, the rest for unit N².
+SIGNAL = record_type(
+    ints="log_n z b",
+    floats="per_column per_b b_ratio instrument_b2 width_cap "
+    "widest_kms seen_column seen_shift column_information width_information",
+)
 
 
 class Scales(NamedTuple):
@@ -56,6 +64,32 @@ def column_position(axis: Record, log_n: float, root_beta: float) -> float:
     return y
 
 
+@inlined
+def _width_information(signal: Record, column: float) -> float:
+    weak = signal.per_column * column
+    unsaturated = 0.24 * weak**2
+    most = unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
+    if not signal.widest_kms:
+        return most
+    # Once saturated, a line that is not resolved shows its b through its equivalent width.
+    seen, full = signal.seen_column * column, signal.per_b * signal.widest_kms
+    w2 = signal.widest_kms**2 + signal.instrument_b2
+    deep = seen * full / (seen + full) * min(4 * weak / (weak + full), 1.0) * signal.instrument_b2 / w2
+    return min(most, signal.width_information * column**2 + deep**2 / math.sqrt(w2))
+
+
+@inlined
+def _velocity_information(signal: Record, column: float, b_kms: float) -> float:
+    weak, full, inverse_w2 = signal.per_column * column, signal.per_b * b_kms, 1 / (b_kms**2 + signal.instrument_b2)
+    amplitude = weak * full / (weak + full)
+    if signal.widest_kms:
+        seen = signal.seen_shift * column
+        amplitude = min(amplitude, seen * full / (seen * signal.instrument_b2 * inverse_w2 + full))
+    ratio2 = amplitude**2 * math.sqrt(inverse_w2)
+    # The noise itself ripples the likelihood, in proportion to the signal and not to its square.
+    return (ratio2 + math.sqrt(ratio2)) * inverse_w2
+
+
 @helper
 def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta: float) -> None:
     """Set the scales of velocities, from N and b, or of widths, from N alone. `linear` holds each N and b.
@@ -67,19 +101,11 @@ def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta
         axes[i].information = 0.0
     for row in rows:
         signal = scales.signals[row]
-        weak = signal.per_column * axes[signal.log_n].linear
+        column = axes[signal.log_n].linear
         if kind == WIDTH:
-            unsaturated = 0.24 * weak**2
-            axes[signal.b].information += (
-                unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
-            )
+            axes[signal.b].information += _width_information(signal, column)
         else:
-            b_kms = signal.b_ratio * axes[signal.b].linear
-            inverse_w2 = 1 / (b_kms**2 + signal.instrument_b2)
-            amplitude = weak * signal.per_b * b_kms / (weak + signal.per_b * b_kms)
-            ratio2 = amplitude**2 * math.sqrt(inverse_w2)
-            # The noise itself ripples the likelihood, in proportion to the signal and not to its square.
-            axes[signal.z].information += (ratio2 + math.sqrt(ratio2)) * inverse_w2
+            axes[signal.z].information += _velocity_information(signal, column, signal.b_ratio * axes[signal.b].linear)
     for i in coordinates:
         axis = axes[i]
         if axis.kind == kind:
@@ -128,6 +154,11 @@ def _signals(likelihood: Likelihood) -> Records:
     return signals
 
 
+def most_column_information(signals: Records, b_kms: Floats) -> Floats:
+    """Saturation lets each component tell no more than this of its ln N."""
+    return (0.4 * signals["per_b"] * b_kms) ** 2 / np.sqrt(b_kms**2 + signals["instrument_b2"])
+
+
 def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -> Scales:
     """`information` is the diagonal of JᵀJ at the coordinates `best`."""
     likelihood.chi2(best)
@@ -147,7 +178,7 @@ def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -
     instrument_b = np.sqrt(signals["instrument_b2"])
     typical_b = np.maximum(gas.rows["b_kms"], 1.5 * instrument_b)
     free["detection"] = np.minimum(by_column(signals["per_column"] ** 2 / (1.2 * instrument_b)) ** -0.5, 1e24)
-    most = by_column((0.4 * signals["per_b"] * typical_b) ** 2 / np.hypot(typical_b, instrument_b))
+    most = by_column(most_column_information(signals, typical_b))
     free["saturation"] = np.minimum(np.maximum(most, 2 * information / LN10**2) ** -0.5, 0.5)
     # A sum's total and a column with a Gaussian prior are as stiff at any N.
     stiff = np.isin(np.arange(count), gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]) | (

@@ -1,19 +1,27 @@
 """The optical depth τ on one segment's grid of samples."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from hpcvp.absorber import coarse_grid
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.instrument import fill_weights
 from hpcvp.absorber.lanes import WIDTH, Lanes, counting, filled, load, store
-from hpcvp.absorber.records import Gas, Kernel, Scratch, Span
+from hpcvp.absorber.records import Kernel, Scratch, Span
 from hpcvp.absorber.voigt import SMALL_DAMPING, damped_core, exp_minus, lightly_damped_core, wing
 from hpcvp.arrays import Record, Singles
 from hpcvp.compiled import inlined, labels
 
 KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
 UNEDITED, EDITED, ALL = labels(1, 2, 3)  # which lines
+
+
+class Grid(NamedTuple):
+    lo: float  # the velocity of sample 0
+    spacing_kms: float
+    span: Span
 
 
 @inlined
@@ -45,11 +53,9 @@ def _window(centre: float, half_width: float, span: Span) -> Span:
 
 
 @inlined
-def _add_node(
-    scratch: Scratch, line: Record, node: Record, lo: float, level: Record, span: Span, piece: Record, keep: bool
-) -> None:
-    per_kms = 1 / level.spacing_kms
-    centre = (line.centre + node.offset_kms - lo) * per_kms
+def _add_node(scratch: Scratch, line: Record, node: Record, grid: Grid, piece: Record, keep: bool) -> None:
+    per_kms, span = 1 / grid.spacing_kms, grid.span
+    centre = (line.centre + node.offset_kms - grid.lo) * per_kms
     reach = max(line.core_kms, line.wing_kms * node.root_share)
     piece.first, piece.stop = _window(centre, reach * per_kms, span)
     core_first, core_stop = _window(centre, line.core_kms * per_kms, span)
@@ -58,8 +64,8 @@ def _add_node(
 
     # Counting from the sample nearest the centre keeps u exact in single precision.
     nearest = math.floor(centre)
-    step = level.spacing_kms / line.width_kms
-    curvature = 0.0 if line.is_limit else -step * level.spacing_kms / (2 * C_KMS)  # u = (c/b)(1 - λc/λ)
+    step = grid.spacing_kms / line.width_kms
+    curvature = 0.0 if line.is_limit else -step * grid.spacing_kms / (2 * C_KMS)  # u = (c/b)(1 - λc/λ)
     whole, part = counting() + (piece.first - nearest), filled(centre - nearest)
     kept = piece.kept
     for sample in range(piece.first, piece.stop, WIDTH):
@@ -102,7 +108,7 @@ def reaches(line: Record, segment: Record, which: int) -> bool:
 def needed_spacing(kernel: Kernel, segment: Record, which: int) -> float:
     spacing_kms = kernel.gas.regions[segment.region].instrument_b_kms
     for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
-        if reaches(line, segment, which) and segment.lo - line.core_kms < line.centre < segment.hi + line.core_kms:
+        if reaches(line, segment, which) and coarse_grid.has_core_near(line, segment, 0.0):
             spacing_kms = min(spacing_kms, line.spacing_kms)
     return spacing_kms
 
@@ -124,18 +130,24 @@ def clear(samples: Singles, span: Span) -> None:
 
 
 @inlined
-def add_lines(gas: Gas, scratch: Scratch, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
+def add_lines(kernel: Kernel, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
     """Add τ to a span of `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`, and count them."""
+    gas, pixels, scratch = kernel
+    fine, coarse_kms = Grid(segment.lo, level.spacing_kms, span), level.ratio * level.spacing_kms
+    coarse = Grid(segment.lo - coarse_grid.origin(level) * coarse_kms, coarse_kms, coarse_grid.coarse_span(level, span))
+    clear(scratch.samples, coarse.span)
     count = kept = 0
     for k in range(segment.first_line, segment.stop_line):
         line = gas.lines[k]
         if reaches(line, segment, which):
+            grid = coarse if level.ratio and coarse_grid.is_smooth(line, segment, coarse_kms) else fine
             for n in range(line.first_node, line.stop_node):
                 piece = scratch.pieces[count]
                 piece.line, piece.kept = k, kept
                 if keep:  # written out twice so that each copy is compiled for a constant
-                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, span, piece, True)
+                    _add_node(scratch, line, gas.nodes[n], grid, piece, True)
                     count, kept = count + 1, kept + 3 * (piece.stop - piece.first)
                 else:
-                    _add_node(scratch, line, gas.nodes[n], segment.lo, level, span, piece, False)
+                    _add_node(scratch, line, gas.nodes[n], grid, piece, False)
+    coarse_grid.interpolate(pixels.stencils, level, span, scratch.samples, False)
     return count

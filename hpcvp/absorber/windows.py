@@ -77,6 +77,16 @@ def _cuts(velocities: Floats, reaches: Floats) -> list[int]:
     return sorted(cuts)
 
 
+def in_long_blends(windows: Floats, velocities: Floats) -> Flags:
+    """Which windows lie in a run that overlap one another, and that holds more units than any two can."""
+    order = np.argsort(windows[:, 0], kind="stable")
+    ends = np.maximum.accumulate(windows[order, 1])
+    runs = np.cumsum(windows[order, 0] >= np.append(-np.inf, ends[:-1])) - 1
+    starts = windows[order, 0][np.unique(runs, return_index=True)[1]]
+    units = np.diff(np.searchsorted(velocities, np.append(starts, np.inf)))
+    return (units[runs] > 2 * MOST_UNITS)[np.argsort(order)]
+
+
 def choose_windows(velocities: Floats, b_kms: Floats) -> Floats:
     """(window, 2) limits, for units at rising `velocities`; none if one window would hold them all.
 

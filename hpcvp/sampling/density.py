@@ -80,13 +80,13 @@ def log_prior_of(density: Density, coordinates: Ints, values: Floats) -> float:
 
 
 @inlined
-def reflect(x: float, lower: float, upper: float) -> tuple[float, float]:
-    """Fold a position back between its limits. Also returns -1 if that reversed its direction, else 1."""
+def reflect(x: float, lower: float, upper: float) -> float:
+    """Fold a position back between its limits."""
     if lower <= x <= upper:
-        return x, 1.0
+        return x
     span = upper - lower
     folded = (x - lower) % (2 * span)
-    return (lower + folded, 1.0) if folded <= span else (max(upper + span - folded, lower), -1.0)
+    return lower + folded if folded <= span else max(upper + span - folded, lower)
 
 
 @inlined

@@ -28,7 +28,7 @@ def run(
         for i in range(len(x)):
             trial[i] = x[i] + sizes[i] * rng.standard_normal()
             if not density.periodic[i]:
-                trial[i] = reflect(trial[i], density.lower[i], density.upper[i])[0]
+                trial[i] = reflect(trial[i], density.lower[i], density.upper[i])
         gain = log_prior(density, trial) - log_prior(density, x)
         proposed = log_likelihood(density, trial)
         if math.log(rng.random()) < gain + proposed - current:

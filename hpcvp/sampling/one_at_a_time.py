@@ -20,7 +20,7 @@ def step(
             before, span = x[i], density.upper[i] - density.lower[i]
             x[i] += span * min(smallest[i] / math.sqrt(beta) / span, 0.1) ** rng.random() * rng.standard_normal()
             if not density.periodic[i]:
-                x[i] = reflect(x[i], density.lower[i], density.upper[i])[0]
+                x[i] = reflect(x[i], density.lower[i], density.upper[i])
             proposed_prior = log_prior(density, x)
             proposed = log_likelihood(density, x)
             if math.log(rng.random()) < beta * (proposed - current) + proposed_prior - prior:

@@ -9,6 +9,7 @@ from models import absorber, with_parameter
 
 import hpcvp
 from hpcvp.absorber import jumps, leaps, scaled_hamiltonian
+from hpcvp.absorber.cells import Cells
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.priors import Limits
 from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, Part
@@ -18,13 +19,14 @@ from hpcvp.absorber.windows import inside
 from hpcvp.sampling.diagnostics import mcse
 
 NARROW = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
-MOVES = ["paths", "window paths", "swaps", "rebirths", "leaps"]
+MOVES = ["paths", "paths in cells", "window paths", "swaps", "rebirths", "leaps"]
 CLOUDS = [(-2, 3, {"MgII": 11.7, "FeII": 11.6}), (0, 3, {"MgII": 11.5}), (3, 3, {"MgII": 11.3, "FeII": 11.4})]
 
 
 def settled(model):
     target = AbsorberTarget(Likelihood(model))
     target.settle_on(target.written)
+    target.cells = Cells(target.likelihood, target.explorer.scales)
     return target
 
 
@@ -60,6 +62,12 @@ def moves_of(target, beta):
     def paths(x, rng):
         scaled_hamiltonian.run(editor, scales, explorer.whole, NO_TETHER, x, betas, 0.5, 12, rng)
 
+    def paths_in_cells(x, rng):
+        for _ in betas:
+            scaled_hamiltonian.run(
+                editor, target.cells.about(x, rng), explorer.whole, NO_TETHER, x, betas[:1], 0.5, 12, rng
+            )
+
     def window_paths(x, rng):
         target.log_likelihood(x)
         coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
@@ -72,7 +80,7 @@ def moves_of(target, beta):
         for _ in range(6 * (len(inside(x[layout.z], window)) == 2)):
             leaps.step(editor, scales, layout, made_up_site(target), window, x, 0.8, rng)
 
-    return {"paths": paths, "window paths": window_paths, "swaps": jump(1.0), "rebirths": jump(0.0), "leaps": leap}
+    return dict(zip(MOVES, (paths, paths_in_cells, window_paths, jump(1.0), jump(0.0), leap), strict=True))
 
 
 def two_inside(draw, target):

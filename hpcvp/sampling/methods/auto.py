@@ -20,7 +20,6 @@ COOLING, SCOUTING, SURVEY, SHAPING, SAMPLING = "cooling", "scouting", "survey", 
 HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.8, 0.28
 PATH_LENGTH = 1.6  # in standard deviations: a quarter of an orbit, at which draws are independent
 SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
-SCOUT_SWEEPS = 120  # of each
 MOST_SHAPED = 100  # parameters; beyond, a dense metric would cost more than the gradient
 SLOW_ESS = 50  # a last stage that gains less in its least length is begun again, with what its draws teach
 TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
@@ -101,7 +100,7 @@ class Auto(Method):
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         explorer = self.target.explorer
         if stage.name == COOLING and explorer.scouts:
-            return replace(stage, name=SCOUTING, sweeps=SCOUT_SWEEPS * len(stage.betas))
+            return replace(stage, name=SCOUTING, sweeps=explorer.scout_sweeps * len(stage.betas))
         if stage.name == SCOUTING:
             sweeps = int(explorer.least_sweeps * _share_of(len(pooled.draws)) / 2)
             lessons = explorer.learn(pooled, stage.lessons)
