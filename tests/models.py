@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hpcvp.absorber.model import Kind, Simulation
+from hpcvp.absorber.priors import Limits
 from hpcvp.absorber.spectrum import GaussianProfile
 from hpcvp.absorber.synthetic import DEFAULT_LIMITS, Builder
 from hpcvp.formats import builtin_atomic_data
@@ -35,6 +36,14 @@ def absorber(
         builder.region(builder.rest_a(name), -half_width_kms, half_width_kms)
     builder.regions = [replace(region, instrument=GaussianProfile(sigma_kms)) for region in builder.regions]
     return builder.model("model", Simulation(snr, seed, pixel_kms))
+
+
+def narrow_among_broad():
+    """As ESPRESSO sees it. The narrow lines need a fine grid; the rest, and the far wings, can do with a coarse one."""
+    clouds = [(-30, 0.3, 13.6), (-24, 2.5, 12.6), (-15, 9, 12.8), (2, 1.4, 12.2), (21, 0.2, 12), (24, 4, 13.4)]
+    both = [(v_kms, b_kms, {"MgII": log_n, "FeII": log_n - 0.4}) for v_kms, b_kms, log_n in clouds]
+    limits = Limits(b_min_kms=0.15)
+    return absorber(both, ("MgII 2796", "FeII 2382"), 0.0, 60, sigma_kms=0.87, pixel_kms=0.4, limits=limits)
 
 
 def with_parameter(model, name, **changes):

@@ -61,9 +61,10 @@ def _overlaps(sight: Sight, view: Record, line: Record, velocity: float, width: 
     column, shift, spread = filled(0.0), filled(0.0), filled(0.0)
     for pixel in range(view.first, view.stop, lanes.WIDTH):
         u = (load(sight.velocities, pixel) - (view.offset_kms + velocity)) * (1 / width)
-        weight, gaussian = load(sight.weights, pixel), exp_minus(min(u * u, 16.0))
+        weight, core_u = load(sight.weights, pixel), min(max(u, -4.0), 4.0)
+        gaussian = exp_minus(core_u * core_u)
         profile = gaussian + INV_SQRT_PI * line.damping_kms / width / (u * u + 2.0)
-        by_shift, by_spread = 2.0 * u * gaussian, (2.0 * u * u - 1.0) * gaussian
+        by_shift, by_spread = 2.0 * core_u * gaussian, (2.0 * core_u * core_u - 1.0) * gaussian
         column, shift = column + weight * profile * profile, shift + weight * by_shift * by_shift
         spread = spread + weight * by_spread * by_spread
     factor = line.strength**2 / width

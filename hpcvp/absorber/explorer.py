@@ -55,8 +55,9 @@ class AbsorberExplorer(Explorer):
             self.homes[coordinates], self.counts[index] = index, len(coordinates)
         self.steps = np.minimum(12 + self.counts, MOST_STEPS)
         blended = in_long_blends(local, velocities)
-        self.is_blended = np.append(blended.any(), blended)
-        self.cells = Cells(likelihood, self.scales) if blended.any() else None
+        self.is_rough = bool(blended.any())
+        self.is_blended = np.append(self.is_rough, blended)
+        self.cells = Cells(likelihood, self.scales) if self.is_rough else None
         if self.cells:  # its scouts need only show which of them is the best
             self.steps[WHOLE], self.scout_sweeps = LONG_STEPS, self.scout_sweeps // 2
         slack = float(np.clip(SLACK_PIXELS / likelihood.pixel_count, SLACK / 5, SLACK))

@@ -11,7 +11,7 @@ from hpcvp.absorber import edits
 from hpcvp.absorber.chi2 import compare
 from hpcvp.absorber.edits import NO_LEVEL, Edit
 from hpcvp.absorber.gas import apply_chain_rule
-from hpcvp.absorber.instrument import samples_seen
+from hpcvp.absorber.instrument import blocks_between, samples_seen
 from hpcvp.absorber.lanes import WIDTH, load, store
 from hpcvp.absorber.records import Kernel, Span
 from hpcvp.absorber.transmission import EDITED, UNEDITED, add_lines, choose_level, clear, needed_spacing, reaches
@@ -28,13 +28,8 @@ def _blocks_under_edit(kernel: Kernel, segment: Record) -> Span:
     for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
         if reaches(line, segment, EDITED):
             lo, hi = min(lo, line.lo), max(hi, line.hi)
-    margin, edges = INSTRUMENT_SHARE * kernel.gas.regions[segment.region].reach_kms, kernel.pixels.edges_kms
-    first, stop = 0, segment.blocks
-    while first < stop and edges[segment.first_pixel + WIDTH * first + WIDTH - 1, 1] < lo - margin:
-        first += 1
-    while first < stop and edges[segment.first_pixel + WIDTH * (stop - 1), 0] > hi + margin:
-        stop -= 1
-    return first, stop
+    margin = INSTRUMENT_SHARE * kernel.gas.regions[segment.region].reach_kms
+    return blocks_between(kernel.pixels, segment, lo - margin, hi + margin)
 
 
 @inlined

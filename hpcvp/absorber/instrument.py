@@ -32,6 +32,16 @@ def samples_seen(pixels: Pixels, segment: Record, level: Record, blocks: Span) -
 
 
 @inlined
+def blocks_between(pixels: Pixels, segment: Record, lo_kms: float, hi_kms: float) -> Span:
+    first, stop = 0, segment.blocks
+    while first < stop and pixels.edges_kms[segment.first_pixel + WIDTH * first + WIDTH - 1, 1] < lo_kms:
+        first += 1
+    while first < stop and pixels.edges_kms[segment.first_pixel + WIDTH * (stop - 1), 0] > hi_kms:
+        stop -= 1
+    return first, stop
+
+
+@inlined
 def _cumulative(pixels: Pixels, region: Record, offset_kms: float) -> float:
     position = min(max((offset_kms / region.reach_kms + 1) / 2, 0.0), 1 - 1e-12) * (CUMULATIVE_POINTS - 1)
     below = region.first_cumulative + int(position)

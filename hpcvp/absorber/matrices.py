@@ -14,7 +14,7 @@ COLUMNS_AT_ONCE = 64
 
 
 def summed(count: int, blocks: Iterable[tuple[Ints, Floats]]) -> Matrix:
-    """The sum of square blocks, each given with its coordinates."""
+    """The sum of symmetric blocks, each given with its coordinates in rising order."""
     if count <= MOST_DENSE:
         matrix = np.zeros((count, count))
         for indices, block in blocks:
@@ -22,9 +22,16 @@ def summed(count: int, blocks: Iterable[tuple[Ints, Floats]]) -> Matrix:
         return matrix
     from scipy import sparse
 
-    entries = [(block.ravel(), np.repeat(i, len(i)), np.tile(i, len(i))) for i, block in blocks]
-    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    return sparse.csc_array((values, (rows, columns)), (count, count))
+    # Sums of like size are merged, since the blocks overlap so much that a list of them all would dwarf the result.
+    sums: list[Matrix] = []
+    for indices, block in blocks:
+        lengths = np.zeros(count + 1, np.int32)
+        lengths[indices + 1] = len(indices)
+        layout = np.tile(indices.astype(np.int32), len(indices)), lengths.cumsum(dtype=np.int32)
+        sums.append(sparse.csc_array((block.ravel(), *layout), (count, count)))
+        while len(sums) > 1 and sums[-2].nnz <= 2 * sums[-1].nnz:
+            sums.append(sums.pop() + sums.pop())
+    return sum(sums[1:], sums[0])
 
 
 def with_diagonal(matrix: Matrix, added: Floats) -> Matrix:

@@ -15,7 +15,17 @@ import numpy as np
 from hpcvp.absorber import edits, guide
 from hpcvp.absorber.edits import Editor
 from hpcvp.absorber.gas import LN10
-from hpcvp.absorber.scales import COLUMN, PLAIN, VELOCITY, WIDTH, Scales, column_at, column_position, update_scales
+from hpcvp.absorber.scales import (
+    COLUMN,
+    PLAIN,
+    STEPS_ACROSS,
+    VELOCITY,
+    WIDTH,
+    Scales,
+    column_at,
+    column_position,
+    update_scales,
+)
 from hpcvp.arrays import Floats, Ints
 from hpcvp.compiled import YES, compiled, helper, inlined
 from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient, prior_term
@@ -161,16 +171,17 @@ def _begin(density: Density, path: Path, part: Part) -> None:
         axis.boost = part.boosts[n]
         axis.tether = (1 - path.beta) * path.tether.precision[n, n] if len(path.tether.centre) else 0.0
         axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + path.beta * axis.fixed)
-        if axis.kind == COLUMN:
-            rate = 0.0
-            if len(path.tether.centre):
-                rate = column_at(axis, column_position(axis, path.tether.centre[n], root_beta), root_beta)[1] / LN10
-            axis.scale = axis.boost / math.sqrt(1 + axis.tether * rate**2)
         work[RATE, n], work[BEND, n] = 1.0, 0.0
         if axis.kind == VELOCITY:
             lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
         for row, value in ((POSITION, path.values[i]), (LOWER, lower), (UPPER, upper)):
             work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN else value
+        if axis.kind == COLUMN:
+            rate = 0.0
+            if len(path.tether.centre):
+                rate = column_at(axis, column_position(axis, path.tether.centre[n], root_beta), root_beta)[1] / LN10
+            prior = max(1.0, (STEPS_ACROSS / (work[UPPER, n] - work[LOWER, n])) ** 2)
+            axis.scale = axis.boost / math.sqrt(prior + axis.tether * rate**2)
         _place(path, n)
     _rescale(path, WIDTH)
     _rescale(path, VELOCITY)

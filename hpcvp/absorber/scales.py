@@ -19,6 +19,7 @@ from hpcvp.compiled import compiled_in_place, helper, inlined, labels
 
 PLAIN, COLUMN, VELOCITY, WIDTH = labels(0, 1, 2, 3)
 _KINDS = {Kind.LOG_N: COLUMN, Kind.Z: VELOCITY, Kind.B: WIDTH}
+STEPS_ACROSS = 5.0  # a prior's range, at the least
 SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this central optical depth
 
 # One value of the kernel. `fixed` information is the same everywhere; `gain` corrects the formulas at the best fit.
@@ -167,7 +168,7 @@ def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -
     free = axes[:count]
     free["kind"] = [_KINDS.get(parameter.kind, PLAIN) for parameter in likelihood.model.free]
     gaussian = density.precision * np.where(density.logarithmic, density.mean**2, 1.0)
-    free["prior"] = (5 / (density.upper - density.lower)) ** 2 + gaussian
+    free["prior"] = (STEPS_ACROSS / (density.upper - density.lower)) ** 2 + gaussian
     free["fixed"], free["gain"] = information, 1.0
     axes["linear"][signals["log_n"]] = 10 ** gas.values[signals["log_n"]]
     axes["linear"][signals["b"]] = np.exp(gas.values[signals["b"]])

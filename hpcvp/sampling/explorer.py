@@ -25,6 +25,7 @@ class Explorer:
     least_sweeps: int  # before a rough posterior can be called converged
     moves = 1  # each has a step size of its own
     scouts = 0  # where there is no ladder: the replicas that are cooled to look for basins
+    is_rough = False  # known beforehand, whatever the chains may seem to show
     scout_sweeps = 120  # of each
 
     def starting_point(self, rng: np.random.Generator) -> Floats:

@@ -7,7 +7,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from models import THREE_CLOUDS, Z, absorber
+from models import THREE_CLOUDS, Z, absorber, narrow_among_broad
 
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.likelihood import Likelihood
@@ -46,6 +46,16 @@ def test_flux_anywhere_in_the_prior(shares):
     x = likelihood.density.lower + np.array(shares) * (likelihood.density.upper - likelihood.density.lower)
     values = dict(zip((p.name for p in model.free), likelihood.coordinates.to_users(x), strict=True))
     assert worst_flux_error(model.with_values(values), 0.03, likelihood) < 1e-4
+
+
+def test_flux_where_smooth_lines_share_a_coarse_grid():
+    model = narrow_among_broad()
+    likelihood, rng = Likelihood(model), np.random.default_rng(0)
+    for _ in range(4):
+        x = np.maximum(likelihood.start + 0.3 * rng.standard_normal(len(model.free)), likelihood.density.lower)
+        assert worst_flux_error(model.with_free_values(likelihood.coordinates.to_users(x)), 0.01, likelihood) < 1e-4
+    levels = likelihood.kernel.pixels.levels
+    assert len(set(levels["ratio"][levels["ready"] == 1])) > 3
 
 
 def test_damped_lyman_alpha_out_to_its_far_wings():
@@ -124,6 +134,7 @@ def test_ties_sums_and_region_terms():
     "build",
     [
         with_every_kind_of_parameter,
+        narrow_among_broad,
         lambda: absorber([(0, 0.3, {"AlII": 13.5})], ["AlII 1670"], None, limits=WIDE).with_values({"b_0": 0.4}),
         lambda: absorber([(0, 15, {"HI": 19})], ["HI 1215"], None, 900, 10, 10).with_values({"log_n_HI_0": 19.1}),
     ],

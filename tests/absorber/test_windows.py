@@ -7,14 +7,14 @@ import pytest
 from harness import SIGMAS
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import absorber
+from models import absorber, narrow_among_broad
 
 from hpcvp.absorber import edits, guide
 from hpcvp.absorber.basins import find_basins, unvisited
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.synthetic import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.absorber.windows import MOST_UNITS, choose_windows, inside
+from hpcvp.absorber.windows import MOST_UNITS, choose_windows, in_long_blends, inside
 from hpcvp.compiled import NO, compiled
 from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling.chain import Chain, Pooled
@@ -54,6 +54,15 @@ def test_the_guide_gives_the_whole_gradient_in_its_window(long_absorber):
         assert found == pytest.approx(expected[coordinates], abs=0.003 * np.abs(expected[coordinates]).max())
 
 
+def test_the_guide_gives_the_whole_gradient_on_a_coarse_grid():
+    target = settled(narrow_among_broad())
+    explorer, expected = target.explorer, target.likelihood.gradient(target.written + 0.03)
+    for unit in range(len(explorer.units.z)):
+        coordinates, rows = explorer.units.members(np.array([unit]))
+        found = guiding_slopes(explorer.editor, rows)[coordinates]
+        assert found == pytest.approx(expected[coordinates], abs=0.01 * np.abs(expected[coordinates]).max())
+
+
 def test_edits_keep_the_log_likelihood_that_a_whole_evaluation_gives(long_absorber):
     explorer, x, rng = long_absorber.explorer, long_absorber.written.copy(), np.random.default_rng(0)
     for beta in (1.0, 0.1, 0.03, 1.0):
@@ -71,6 +80,13 @@ def test_windows_are_small_and_leave_nothing_out(clouds):
     held = [inside(velocities, window) for window in choose_windows(velocities, b_kms)]
     assert all(0 < len(units) <= MOST_UNITS for units in held)
     assert set(np.concatenate(held)) == set(range(len(clouds))) if held else len(clouds) <= MOST_UNITS
+
+
+def test_a_blend_is_long_if_two_windows_cannot_hold_it():
+    velocities = np.concatenate([3.0 * np.arange(14), 200 + 3.0 * np.arange(15), 400 + 40.0 * np.arange(20)])
+    windows = choose_windows(velocities, np.full(len(velocities), 3.0))
+    is_long = [200 <= velocities[inside(velocities, window)[0]] < 400 for window in windows]
+    assert in_long_blends(windows, velocities).tolist() == is_long and sum(is_long) > 4
 
 
 def two_arrangements(stay):

@@ -30,6 +30,7 @@ def test_the_script_holds_the_options_of_both_kinds(dry_run, tmp_path):
 
 def test_a_table_becomes_an_array_no_longer_than_itself(dry_run):
     script = dry_run("table.csv --out o").output
+    assert 'scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"' in script
     assert "--array=1-3\n" in script and " catalogue table.csv --out o\n" in script
 
 
@@ -50,6 +51,13 @@ def test_a_table_becomes_an_array_no_longer_than_itself(dry_run):
 def test_mistakes_are_found_before_the_queue(dry_run, line, message):
     with pytest.raises(InputError, match=message):
         dry_run(f"{line} --out o")
+
+
+def test_a_users_own_job_script_is_left_alone(dry_run, tmp_path):
+    (tmp_path / "job.sh").write_text("mine")
+    with pytest.raises(InputError, match="did not write this"):
+        CliRunner().invoke(app, ["submit", "a0.toml", "--out", "."], catch_exceptions=False)
+    assert (tmp_path / "job.sh").read_text() == "mine"
 
 
 def test_an_unknown_option_is_refused(dry_run):

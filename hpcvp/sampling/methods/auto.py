@@ -107,7 +107,7 @@ class Auto(Method):
             return Stage(SURVEY, sweeps, burn_in=0.3, lessons=lessons, number=stage.number)
         if stage.name == COOLING:
             return replace(stage, name=SURVEY, sweeps=max(stage.sweeps // 3, 100))
-        if stage.name == SURVEY and (stage.number or stage.lessons or not self._may_be_shaped):
+        if stage.name == SURVEY and (stage.number or stage.lessons or explorer.is_rough or not self._may_be_shaped):
             return self._rough_sampling(stage, pooled, stage.number)
         return self._shaped_if_smooth(stage, pooled)
 

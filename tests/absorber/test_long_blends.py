@@ -1,0 +1,43 @@
+"""Blends too long for any window, which paths in cells sample. Their exactness is in test_component_moves.py."""
+
+import numpy as np
+from models import absorber
+
+from hpcvp.absorber import scaled_hamiltonian
+from hpcvp.absorber.cells import Cells
+from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.scaled_hamiltonian import NO_TETHER
+from hpcvp.absorber.target import AbsorberTarget
+
+
+def test_a_column_hidden_in_a_black_trough_moves_freely_only_in_cells():
+    clouds = [(0, 18, {"MgII": 14.6, "FeII": 12.5}), (2, 2.5, {"MgII": 13.0, "FeII": 12.6})]
+    target = AbsorberTarget(Likelihood(absorber(clouds, half_width_kms=80, snr=100)))
+    target.settle_on(target.written)
+    explorer, hidden = target.explorer, target.names.index("log_n_MgII_1")
+    cells, rng = Cells(target.likelihood, explorer.scales), np.random.default_rng(0)
+
+    def mean_move(scales):
+        ends = np.tile(target.written, (40, 1))
+        for x in ends:
+            scaled_hamiltonian.run(explorer.editor, scales(x), explorer.whole, NO_TETHER, x, np.ones(1), 0.3, 20, rng)
+        return np.abs(ends[:, hidden] - target.written[hidden]).mean()
+
+    assert mean_move(lambda x: cells.about(x, rng)) > 0.3 > 5 * mean_move(lambda x: explorer.scales)
+
+
+def test_a_chain_in_a_long_blend_owes_nothing_to_the_chain_before_it():
+    """So its draws are the same on any number of ranks, and after resuming."""
+    clouds = [(3.5 * k - 26, 3, {"MgII": 12 + 0.1 * (k % 4), "FeII": 11.8}) for k in range(16)]
+    target = AbsorberTarget(Likelihood(absorber(clouds, ("MgII 2796", "FeII 2382"), half_width_kms=50)))
+    target.settle_on(target.written)
+    assert target.explorer.is_rough
+
+    def chain(seed):
+        x, rng, sizes = target.written.copy(), np.random.default_rng(seed), np.full(target.explorer.moves, 0.3)
+        chances = [target.explorer.step(x, 0.0, 1.0, sizes, rng)[1][0] for _ in range(10)]
+        assert np.mean(chances) > 0.5
+        return x
+
+    first, other, again = chain(0), chain(1), chain(0)
+    assert (first == again).all() and (first != other).all()
