@@ -1,14 +1,15 @@
 """Each command and its Python function, on a small input and a large one: python benchmarks/commands.py
 
-Runs are cut to the least sampling, so their figures show the cost of starting, fitting, diagnosing and writing.
+Single runs are cut to the least sampling. In brackets is the part of each time that is spent sampling.
 """
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import command, print_row, reference_data
+from common import command, print_row, reference_data, summary_of
 
 import hpcvp
 
@@ -68,10 +69,15 @@ def calls(template, inputs, out):
     }
 
 
-def seconds(function):
-    began = time.perf_counter()
+def sampling_seconds(folder):
+    return sum(summary_of(path.parent)["seconds"] for path in folder.rglob("summary.json"))
+
+
+def timed(function, folder):
+    before, began = sampling_seconds(folder), time.perf_counter()
     function()
-    return time.perf_counter() - began
+    wall, sampling = time.perf_counter() - began, sampling_seconds(folder) - before
+    return f"{wall:.2f}" + (f" ({sampling:.1f})" if sampling else "")
 
 
 def main():
@@ -87,13 +93,12 @@ def main():
             for folder in ("cli", "api"):
                 (inputs / folder).mkdir(parents=True)
             write_inputs(inputs, *counts)
-            columns.append(
-                {k: command(*words).wall for k, (words, _) in calls(template, inputs, inputs / "cli").items()}
-            )
-            columns.append({k: seconds(call) for k, (_, call) in calls(template, inputs, inputs / "api").items()})
+            cli, api = (calls(template, inputs, inputs / way).items() for way in ("cli", "api"))
+            columns.append({key: timed(partial(command, *words), inputs) for key, (words, _) in cli})
+            columns.append({key: timed(call, inputs) for key, (_, call) in api})
         print_row("", *(f"{size}, {way}" for size in INPUTS for way in ("command", "API")))
         for key in columns[0]:
-            print_row(f"`{key}`", *(f"{column[key]:.2f}" for column in columns))
+            print_row(f"`{key}`", *(column[key] for column in columns))
 
 
 if __name__ == "__main__":

@@ -46,5 +46,11 @@ def narrow_among_broad():
     return absorber(both, ("MgII 2796", "FeII 2382"), 0.0, 60, sigma_kms=0.87, pixel_kms=0.4, limits=limits)
 
 
+def long_blend():
+    return absorber(
+        [(3.5 * k - 26, 3, {"MgII": 12 + 0.1 * (k % 4), "FeII": 11.8}) for k in range(16)], half_width_kms=50
+    )
+
+
 def with_parameter(model, name, **changes):
     return replace(model, parameters={**model.parameters, name: replace(model.parameters[name], **changes)})

@@ -9,6 +9,7 @@ from hpcvp.absorber.gas import apply_chain_rule, line_gains, update_rows
 from hpcvp.absorber.instrument import observe, observe_backward, samples_seen
 from hpcvp.absorber.lanes import WIDTH, Lanes, filled, load, store, total
 from hpcvp.absorber.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel, Span
+from hpcvp.absorber.sharing import is_mine, pool_slopes, summable
 from hpcvp.absorber.transmission import ALL, KEPT, add_lines, announce, choose_level, clear, needed_spacing
 from hpcvp.absorber.voigt import exp_minus
 from hpcvp.arrays import Floats, Record
@@ -39,11 +40,11 @@ def _lines_backward(kernel: Kernel, region: Record, pieces: int) -> None:
         line = gas.lines[piece.line]
         per_constant, per_shift, per_ln_b = line_gains(gas, line)
         by_centre = piece.tau0 / line.width_kms * total(by_u)
-        scratch.quantity_slopes[4 * line.row + LN_N] -= piece.tau0 * total(by_height)
-        scratch.quantity_slopes[4 * line.row + VELOCITY] += by_centre
-        scratch.quantity_slopes[4 * line.row + LN_B] -= piece.tau0 * per_ln_b * total(by_width)
-        scratch.quantity_slopes[4 * line.row + CONSTANT] += by_centre * per_constant
-        scratch.value_slopes[region.shift] += by_centre * per_shift
+        scratch.quantity_slopes[4 * line.row + LN_N] -= summable(piece.tau0 * total(by_height))
+        scratch.quantity_slopes[4 * line.row + VELOCITY] += summable(by_centre)
+        scratch.quantity_slopes[4 * line.row + LN_B] -= summable(piece.tau0 * per_ln_b * total(by_width))
+        scratch.quantity_slopes[4 * line.row + CONSTANT] += summable(by_centre * per_constant)
+        scratch.value_slopes[region.shift] += summable(by_centre * per_shift)
 
 
 @inlined
@@ -61,9 +62,9 @@ def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Spa
         observe_backward(pixels, segment, level, block, by_model * per_transmission, scratch.adjoint)
         by_continuum = by_continuum + by_model * per_continuum
         by_slope, by_zero = by_slope + by_model * per_slope, by_zero + by_model * per_zero
-    scratch.value_slopes[region.continuum] += total(by_continuum)
-    scratch.value_slopes[region.slope] += total(by_slope)
-    scratch.value_slopes[region.zero] += total(by_zero)
+    scratch.value_slopes[region.continuum] += summable(total(by_continuum))
+    scratch.value_slopes[region.slope] += summable(total(by_slope))
+    scratch.value_slopes[region.zero] += summable(total(by_zero))
     for sample in range(span[0], span[1], WIDTH):
         store(scratch.adjoint, sample, load(scratch.adjoint, sample) * load(scratch.samples, sample))
     clear(scratch.adjoint, coarse_grid.coarse_span(level, span))
@@ -109,7 +110,8 @@ def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tupl
 def evaluate(kernel: Kernel, x: Floats, with_slopes: bool, slack: float) -> float:
     """χ² at the free coordinates `x`, infinite where a sum is impossible. Its gradient goes to `scratch.value_slopes`.
 
-    `slack` multiplies the tolerances: above 1 the result is quicker and good only for guiding proposals.
+    `slack` multiplies the tolerances: above 1 the result is quicker and good only for guiding proposals, and a team
+    of ranks shares the work.
     """
     gas, pixels, scratch = kernel
     for i in range(len(x)):
@@ -124,9 +126,12 @@ def evaluate(kernel: Kernel, x: Floats, with_slopes: bool, slack: float) -> floa
         scratch.quantity_slopes[:] = 0.0
         scratch.value_slopes[:] = 0.0
     chi2 = 0.0
-    for segment in pixels.segments:
-        evaluate_segment(kernel, segment, with_slopes)
-        chi2 += segment.chi2
+    for index, segment in enumerate(pixels.segments):
+        if slack == 1 or is_mine(scratch, index):
+            evaluate_segment(kernel, segment, with_slopes)
+            chi2 += segment.chi2
+    if slack != 1:
+        chi2 = pool_slopes(scratch, gas.every_row, len(gas.values), chi2)
     if with_slopes:
         apply_chain_rule(gas, gas.every_row, scratch.quantity_slopes, scratch.value_slopes)
     return chi2

@@ -40,6 +40,7 @@ class AbsorberExplorer(Explorer):
         self.likelihood, self.start, count = likelihood, fit.x, len(fit.x)
         self.scales = estimate_scales(likelihood, fit.x, fit.information.diagonal())
         self.editor, gas = new_editor(likelihood), likelihood.kernel.gas
+        self.segment_chi2 = likelihood.kernel.pixels.segments["chi2"]
         self.layout = jumps.lay_out(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
         self.units = find_units(likelihood, gas.values)
         velocities, b_kms = gas.values[self.units.z], gas.rows["b_kms"][self.units.rows[:, 0]]
@@ -92,7 +93,7 @@ class AbsorberExplorer(Explorer):
         return Part(coordinates, rows, self.windows[index], np.ones(len(coordinates)))
 
     def _log_likelihood(self) -> float:
-        return -self.editor.kernel.pixels.segments["chi2"].sum() / 2
+        return -self.segment_chi2.sum() / 2
 
     def _visit(self, index: int, x: Floats, beta: float, sizes: Floats, rng: np.random.Generator) -> float:
         """A path and some jumps in one window. Returns the path's chance of acceptance, or NaN for no path."""
@@ -100,7 +101,7 @@ class AbsorberExplorer(Explorer):
         rests = index != WHOLE and self.is_blended[index] and rng.random() > BLEND_PATH_SHARE
         if len(part.coordinates) and not rests:
             scales = self.cells.about(x, rng) if self.cells and index == WHOLE else self.scales
-            steps = self.steps[index] if beta == 1 else min(self.steps[index], np.int64(MOST_STEPS))
+            steps = self.steps[index] if beta == 1 else min(self.steps[index], MOST_STEPS)
             chance, _ = scaled_hamiltonian.run(
                 self.editor, scales, part, NO_TETHER, x, np.array([beta]), sizes[index], steps, rng
             )

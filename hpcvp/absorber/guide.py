@@ -14,11 +14,13 @@ from hpcvp.absorber.gas import apply_chain_rule
 from hpcvp.absorber.instrument import blocks_between, samples_seen
 from hpcvp.absorber.lanes import WIDTH, load, store
 from hpcvp.absorber.records import Kernel, Span
+from hpcvp.absorber.sharing import is_mine, pool_slopes
 from hpcvp.absorber.transmission import EDITED, UNEDITED, add_lines, choose_level, clear, needed_spacing, reaches
 from hpcvp.arrays import Record
 from hpcvp.compiled import NO, YES, helper, inlined
 
 BACKGROUND_COARSENING = 1.4  # the other lines' spacings were chosen for the exact χ²
+LEAST_SHARED = 4  # segments; fewer are not worth a message
 INSTRUMENT_SHARE = 0.25  # of its reach; at the ends of a line's window there is little left to spread
 
 
@@ -61,9 +63,13 @@ def update_slopes(kernel: Kernel, edit: Edit, slack: float) -> bool:
     for row in edit.rows[: edit.counts[edits.ROWS]]:
         for link in gas.links[gas.rows[row].first_link : gas.rows[row].stop_link]:
             scratch.quantity_slopes[link.quantity] = scratch.value_slopes[link.value] = 0.0
-    for index in edit.segments[: edit.counts[edits.SEGMENTS]]:
-        blocks = _blocks_under_edit(kernel, pixels.segments[index])
-        if blocks[0] < blocks[1]:
-            _add_slopes(kernel, edit, pixels.segments[index], blocks)
+    is_shared = edit.counts[edits.SEGMENTS] >= LEAST_SHARED
+    for turn, index in enumerate(edit.segments[: edit.counts[edits.SEGMENTS]]):
+        if not is_shared or is_mine(scratch, turn):
+            blocks = _blocks_under_edit(kernel, pixels.segments[index])
+            if blocks[0] < blocks[1]:
+                _add_slopes(kernel, edit, pixels.segments[index], blocks)
+    if is_shared:
+        pool_slopes(scratch, edit.rows[: edit.counts[edits.ROWS]], np.int64(0), 0.0)
     apply_chain_rule(gas, edit.rows[: edit.counts[edits.ROWS]], scratch.quantity_slopes, scratch.value_slopes)
     return True

@@ -7,10 +7,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hpcvp.arrays import Floats, Ints
+from hpcvp.compiled import compiled_in_place
 
 Matrix: TypeAlias = Any  # a NumPy array or a SciPy sparse one
 MOST_DENSE = 500  # coordinates; up to here LAPACK is the quicker
 COLUMNS_AT_ONCE = 64
+
+
+@compiled_in_place
+def _add_block(matrix: Floats, indices: Ints, block: Floats) -> None:
+    """NumPy's indexing takes longer over this than the kernel does over the Jacobian."""
+    for j, row in enumerate(indices):
+        for k, column in enumerate(indices):
+            matrix[row, column] += block[j, k]
 
 
 def summed(count: int, blocks: Iterable[tuple[Ints, Floats]]) -> Matrix:
@@ -18,7 +27,7 @@ def summed(count: int, blocks: Iterable[tuple[Ints, Floats]]) -> Matrix:
     if count <= MOST_DENSE:
         matrix = np.zeros((count, count))
         for indices, block in blocks:
-            matrix[np.ix_(indices, indices)] += block
+            _add_block(matrix, indices, block)
         return matrix
     from scipy import sparse
 

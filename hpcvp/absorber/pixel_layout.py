@@ -10,10 +10,11 @@ from hpcvp.absorber import coarse_grid
 from hpcvp.absorber.gas_layout import records
 from hpcvp.absorber.lanes import WIDTH
 from hpcvp.absorber.model import Model
-from hpcvp.absorber.records import CUMULATIVE_POINTS, LEVEL, PIECE, SEGMENT, Gas, Pixels, Scratch
+from hpcvp.absorber.records import CUMULATIVE_POINTS, LEVEL, PIECE, SEGMENT, TEAM, Gas, Pixels, Scratch
 from hpcvp.absorber.selection import RegionPixels
 from hpcvp.absorber.spectrum import GaussianProfile, Instrument
 from hpcvp.arrays import Floats, Ints
+from hpcvp.sampling.team import Team
 
 SEGMENT_PIXELS = 192
 SAMPLES_PER_PIXEL = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
@@ -140,4 +141,6 @@ def allocate_scratch(gas: Gas, pixels: Pixels) -> Scratch:
     pieces = int(np.bincount(gas.lines["region"], exact["stop_node"] - exact["first_node"], 1).max()) + 1
     both = samples + samples // coarse_grid.LEAST_RATIO + 4 * WIDTH
     grids = aligned_zeros(both), aligned_zeros(both), aligned_zeros(3 * samples * pieces)
-    return Scratch(*grids, np.zeros(pieces, PIECE), np.zeros(4 * len(gas.rows)), np.zeros(len(gas.values)))
+    slopes = np.zeros(4 * len(gas.rows)), np.zeros(len(gas.values))
+    mailbox = np.zeros((2, sum(map(len, slopes)) + 1))
+    return Scratch(*grids, np.zeros(pieces, PIECE), *slopes, np.array([tuple(Team())], TEAM), mailbox)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpcvp.arrays import Floats, Records, Singles
+from hpcvp.sampling.team import Team
 
 
 def record_type(ints: str = "", floats: str = "", singles: str = "") -> np.dtype:
@@ -46,6 +47,7 @@ SEGMENT = record_type(
 LEVEL = record_type(ints="samples squares first_weight ready ratio", floats="spacing_kms")
 # The stretch of samples that one node of one line covers, and where its profile is kept.
 PIECE = record_type(ints="line first stop kept", floats="tau0")
+TEAM = record_type(ints=" ".join(Team._fields))
 CUMULATIVE_POINTS = 4096
 Span = tuple[Any, Any]  # first and stop
 
@@ -85,6 +87,8 @@ class Scratch(NamedTuple):
     pieces: Records
     quantity_slopes: Floats
     value_slopes: Floats
+    team: Records  # just one
+    mailbox: Floats  # (sent or received, slope)
 
 
 class Kernel(NamedTuple):
@@ -103,5 +107,5 @@ def empty_kernel() -> Kernel:
     return Kernel(
         Gas(*of(float, ROW, np.int64, LINK, LINE, np.int64, RULE, NODE, REGION)),
         Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, np.float32, *singles, *singles)]),
-        Scratch(*of(*singles, PIECE, float, float)),
+        Scratch._make([*of(*singles, PIECE, float, float, TEAM), np.zeros((0, 0))]),
     )

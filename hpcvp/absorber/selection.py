@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcvp.absorber.atomic import C_KMS, Transition
 from hpcvp.absorber.model import Component, Model, Region
-from hpcvp.absorber.spectrum import GaussianProfile
+from hpcvp.absorber.spectrum import GaussianProfile, good_pixels, within
 from hpcvp.arrays import Flags, Floats
 from hpcvp.errors import InputError
 
@@ -52,9 +52,7 @@ def region_pixels(model: Model, region: Region) -> RegionPixels:
     before, after = (np.where(side > 1.5 * usual, usual, side) for side in (before, after))
     edges = np.column_stack([centres - before / 2, centres + after / 2])[inside.start - first : inside.stop - first]
     wavelength, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
-    good = np.isfinite(flux) & np.isfinite(error) & (error > 0)
-    for lo_a, hi_a in region.masks_a:
-        good &= (wavelength < lo_a) | (wavelength > hi_a)
+    good = good_pixels(flux, error) & ~within(wavelength, region.masks_a)
     return RegionPixels(wavelength, flux, error * model.error_scale, good, edges)
 
 

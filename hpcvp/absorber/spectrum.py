@@ -1,13 +1,24 @@
 """A spectrum, and the instrument profile that it was seen through."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Flags, Floats
 
 FWHM_PER_SIGMA = 2.354820045
+
+
+def good_pixels(flux: Floats, error: Floats) -> Flags:
+    return np.isfinite(flux) & np.isfinite(error) & (error > 0)
+
+
+def within(values: Floats, ranges: Iterable[tuple[float, float]]) -> Flags:
+    inside = np.zeros(len(values), bool)
+    for lo, hi in ranges:
+        inside |= (lo <= values) & (values <= hi)
+    return inside
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,9 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Model
 from hpcvp.arrays import Floats, some_of
 from hpcvp.sampling.target import Target
+from hpcvp.sampling.team import Team
+
+LEAST_SHARED_LINES = 200  # with fewer, messages cost about what a team saves
 
 
 def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
@@ -44,6 +47,7 @@ class AbsorberTarget(Target):
         constants = tuple(parameter.name for parameter in self.model.free if parameter.kind in CONSTANTS)
         self.totals = _varying_totals(self.model, self.written)
         self.headline = constants or self.totals
+        self.can_share_gradient = len(likelihood.lines) >= LEAST_SHARED_LINES
         self.clouds = find_clouds(self.model)
         self.twins = labels.find_twins(self.clouds, self.density.lower, self.density.upper)
 
@@ -61,6 +65,9 @@ class AbsorberTarget(Target):
         self.highest_plausible_chi2 = self.fit.chi2 + 2 * len(start) + 40
         self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit)
         self.blocks = self.explorer.homes
+
+    def share_gradient(self, team: Team) -> None:
+        self.likelihood.kernel.scratch.team[0] = tuple(team)
 
     @cached_property
     def covariance(self) -> Floats:  # type: ignore[override]  # dense, so left until a method asks for it

@@ -164,13 +164,13 @@ def _refuse_too_many_draws(settings: Settings, count: int) -> None:
             raise InputError(f"--{option} {value} would need over 4 GB for {count} parameters. Lower it.")
 
 
-def _seat(world: World, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
+def _seat(world: World, target: Target, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
     size = settings.ranks_per_chain
     if world.size % size:
         raise InputError(
             f"--ranks-per-chain {size} does not divide the {world.size} rank(s). Launch a multiple of {size}."
         )
-    if size == 1 or not METHODS[settings.method].shares_tries:
+    if size == 1 or not METHODS[settings.method].has_work_for_a_team(target):
         return loop.Seat(world.rank, world.size, True), Team()
     members = world.split(world.rank // size)
     cleanup.callback(members.free)
@@ -193,7 +193,7 @@ def run_problem(
         settings, target = merged_settings(problem.sampler, options), problem.target
         _refuse_too_many_draws(settings, len(target.names))
         target.poll = signals.stop_if_asked
-        seat, team = _seat(world, settings, cleanup)
+        seat, team = _seat(world, target, settings, cleanup)
 
         def open_folder() -> _Root | None:
             if not world.is_root:

@@ -26,7 +26,7 @@ MaxTime = Annotated[
     float | None, Option(metavar="SECONDS", help="Stop after this much sampling, counting all resumptions.")
 ]
 RanksPerChain = Annotated[
-    int | None, Option(help="Ranks that share each chain's tries, with --method mtm. Default: 1.")
+    int | None, Option(help="Ranks that share each chain's work: its tries, or a large model's gradients. Default: 1.")
 ]
 Tries = Annotated[int | None, Option(help="Tries in each step of mtm. Default: 3, or 8 from 100 parameters up.")]
 Ranks = Annotated[int | None, Option("-n", "--ranks", min=1, help="Start mpiexec with this many ranks.")]

@@ -120,17 +120,18 @@ class World:
             self.communicator.Free()
 
     def as_team(self) -> "Team":
-        """For compiled code, which calls MPI_Allgather itself."""
+        """For compiled code, which calls MPI itself."""
         from hpcvp.sampling.team import Team
 
         if self.size == 1:
             return Team()
         from mpi4py import MPI
 
-        address = ctypes.cast(ctypes.CDLL(MPI.__file__).MPI_Allgather, ctypes.c_void_p).value or 0
+        library = ctypes.CDLL(MPI.__file__)
+        addresses = (ctypes.cast(f, ctypes.c_void_p).value or 0 for f in (library.MPI_Allgather, library.MPI_Allreduce))
         # mpi4py gives a handle as unsigned, and MPICH's for a new communicator is negative.
-        handles = (ctypes.c_int64(item.handle).value for item in (self.communicator, MPI.DOUBLE))
-        return Team(self.rank, self.size, address, *handles)
+        handles = (ctypes.c_int64(item.handle).value for item in (self.communicator, MPI.DOUBLE, MPI.SUM))
+        return Team(self.rank, self.size, *addresses, *handles)
 
     def library(self) -> str:
         if self.communicator is None:

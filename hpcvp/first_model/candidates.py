@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from hpcvp.absorber.atomic import C_KMS, Transition, element_of, is_molecule
+from hpcvp.absorber.spectrum import good_pixels, within
 from hpcvp.absorber.validation import COARSEST_WAVELENGTH_KMS
-from hpcvp.arrays import Flags, Floats
+from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.first_model.request import Range, Request
 from hpcvp.formats.config import transitions as names
-from hpcvp.formats.spectra.levels import good_pixels
 
 # Column densities relative to Mg II, good to a factor of ten or so. They rank the lines and enter no fit.
 TYPICAL_COLUMNS = {"MgII": 1.0, "SiII": 1.5, "FeII": 0.5, "AlII": 0.08, "NiII": 0.03, "MgI": 0.01, "CrII": 0.01}
@@ -72,13 +70,6 @@ class Candidate:
         wavelength_a, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
         good = good_pixels(flux, error) & ~within(wavelength_a, self.masks_a(request))
         return wavelength_a[good], flux[good], error[good]
-
-
-def within(values: Floats, ranges: Sequence[Range]) -> Flags:
-    inside = np.zeros(len(values), bool)
-    for lo, hi in ranges:
-        inside |= (lo <= values) & (values <= hi)
-    return inside
 
 
 def in_use(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from hpcvp.absorber.spectrum import within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
-from hpcvp.first_model.candidates import Candidate, within
+from hpcvp.first_model.candidates import Candidate
 from hpcvp.first_model.request import Range, Request
 from hpcvp.first_model.stack import Profile, element_kms, runs
 

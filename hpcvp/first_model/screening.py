@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hpcvp.absorber.spectrum import within
 from hpcvp.arrays import Flags, Floats
 from hpcvp.errors import InputError
 from hpcvp.first_model import blends, extent, sky
-from hpcvp.first_model.candidates import UNDETECTED, Candidate, covered, in_use, within
+from hpcvp.first_model.candidates import UNDETECTED, Candidate, covered, in_use
 from hpcvp.first_model.request import Range, Request
 from hpcvp.first_model.stack import MOST_LEVEL_ERROR, Profile, element_kms, profile_of
 

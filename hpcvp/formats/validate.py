@@ -8,12 +8,12 @@ from math import inf
 import numpy as np
 
 from hpcvp.absorber.model import Model, Region
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.spectrum import Spectrum, good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_COMPONENTS, MAX_FITTED_PIXELS, MAX_REGIONS, refuse_above
 from hpcvp.formats.sketch import Sketch
-from hpcvp.formats.spectra.levels import NORMALISE, good_pixels
+from hpcvp.formats.spectra.levels import NORMALISE
 from hpcvp.formats.spectra.options import IN_CONFIG
 from hpcvp.formats.spectra.wavelengths import air_index
 
@@ -53,9 +53,7 @@ def _pixels(region: Region, spectrum: Spectrum, stretch: float = 1.0) -> tuple[F
     """The region's good pixels, were the spectrum's wavelengths multiplied by `stretch`."""
     pixels = spectrum.pixels_between(region.lo_a / stretch, region.hi_a / stretch)
     wavelength_a, flux, error = spectrum.wavelength_a[pixels] * stretch, spectrum.flux[pixels], spectrum.error[pixels]
-    good = good_pixels(flux, error)
-    for lo_a, hi_a in region.masks_a:
-        good &= (wavelength_a < lo_a) | (wavelength_a > hi_a)
+    good = good_pixels(flux, error) & ~within(wavelength_a, region.masks_a)
     return wavelength_a[good], flux[good], error[good]
 
 

@@ -46,8 +46,11 @@ def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
     return {f"{name}_quantiles": np.array(rows) for name, rows in columns.items()} | {"depends_on": depends_on}
 
 
-def for_plots(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
-    """The regions and the components, with the model at `x`."""
+def for_plots(likelihood: Likelihood, x: Floats, labelled: Floats | None = None) -> dict[str, Any]:
+    """The regions and the components, with the model at `x`. `labelled` is the same point under other labels.
+
+    Under VPFIT's rule each label has its own lines, so fluxes must take the raw ones.
+    """
     regions = []
     for index, (region, pixels, flux) in enumerate(
         zip(likelihood.model.regions, likelihood.pixels, likelihood.fluxes(x), strict=True)
@@ -64,13 +67,13 @@ def for_plots(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
             "line_tau": np.array([p.tau for p in lines]),
         }
         regions.append(entry)
-    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": _components(likelihood, x)}
+    components = _components(likelihood, x if labelled is None else labelled)
+    return {"redshift": likelihood.model.reference_z, "regions": regions, "components": components}
 
 
 def with_posterior(likelihood: Likelihood, best: Floats, labelled: Floats, sample: "Sample") -> dict[str, Any]:
     """`for_plots` at the best fit, with quantiles over the draws. `labelled` is that fit under the draws' labels."""
-    data = for_plots(likelihood, best)  # under VPFIT's rule each label has its own lines, so fluxes take raw labels
-    data["components"] = _components(likelihood, labelled)
+    data = for_plots(likelihood, best, labelled)
     data["components"] |= _own_intervals(likelihood, some_of(sample.draws, INTERVAL_DRAWS))
     models = [likelihood.fluxes(draw) for draw in some_of(sample.raw, BAND_DRAWS)]
     for entry, fluxes in zip(data["regions"], zip(*models, strict=True), strict=True):

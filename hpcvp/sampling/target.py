@@ -9,6 +9,7 @@ import numpy as np
 from hpcvp.arrays import Floats, Ints
 from hpcvp.errors import InputError
 from hpcvp.sampling.density import Density, evaluate
+from hpcvp.sampling.team import Team
 
 if TYPE_CHECKING:
     from hpcvp.sampling.explorer import Explorer
@@ -41,7 +42,7 @@ class Target:
 
     names: tuple[str, ...]
     density: Density
-    has_gradient = False
+    has_gradient = can_share_gradient = False
     headline: tuple[str, ...] = ()  # the names that must reach the target ESS; empty means all of `names`
     twins = NO_TWINS
     highest_plausible_chi2 = np.inf  # chains whose mean of -2·log-likelihood is higher have lost the best fit
@@ -62,6 +63,9 @@ class Target:
     def settle_on(self, start: Floats) -> None:
         """Take `start` as the best fit, and prepare what depends on it."""
         raise NotImplementedError
+
+    def share_gradient(self, team: Team) -> None:
+        """From now on, divide each rough gradient among ranks that all ask for the same ones."""
 
     def log_likelihood(self, x: Floats) -> float:
         value = evaluate(self.density, x)

@@ -11,13 +11,21 @@ from hpcvp.sampling.density import Density, log_likelihood, log_prior
 
 
 class Team(NamedTuple):
-    """With the address of a C function like MPI_Allgather, and the handles that it takes."""
+    """With the addresses of C functions like MPI_Allgather and MPI_Allreduce, and the handles that they take."""
 
     member: int = 0
     size: int = 1
     allgather: int = 0
+    allreduce: int = 0
     communicator: int = 0
     double: int = 0
+    addition: int = 0
+
+
+@helper
+def add_up(team: Team, sent: Floats, received: Floats) -> None:
+    arguments = sent.ctypes.data, received.ctypes.data, len(sent), team.double, team.addition, team.communicator
+    call(team.allreduce, arguments, np.int32(0))
 
 
 def new_mailbox(team: Team, points: int) -> Floats:

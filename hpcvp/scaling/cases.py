@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-COMPONENTS, PIXELS, STRONG, WEAK, SHARED = "components", "pixels", "strong", "weak", "shared tries"
+COMPONENTS, PIXELS, STRONG, WEAK = "components", "pixels", "strong", "weak"
+SHARED = {"mtm": "shared tries", "auto": "shared gradients"}
+MOST_IN_TEAM = 8
 
 
 @dataclass(frozen=True)
@@ -24,4 +26,7 @@ def plan(max_ranks: int, quick: bool) -> list[Case]:
     cases += [Case(PIXELS, small, pixel_kms) for pixel_kms in ((1.3, 0.65) if quick else (2.6, 1.3, 0.65, 0.325))]
     cases += [Case(STRONG, small, ranks=ranks, chains=max(max_ranks, 4)) for ranks in counts]
     cases += [Case(WEAK, small, ranks=ranks, chains=2 * ranks) for ranks in counts]
-    return cases + [Case(SHARED, large, ranks=n, chains=2, method="mtm", ranks_per_chain=n) for n in counts if n <= 8]
+    for method in ("mtm",) if quick else SHARED:  # a quick test's models are too small to share gradients
+        teams = (n for n in counts if n <= MOST_IN_TEAM)
+        cases += [Case(SHARED[method], large, ranks=n, chains=2, method=method, ranks_per_chain=n) for n in teams]
+    return cases

@@ -1,7 +1,7 @@
 """Blends too long for any window, which paths in cells sample. Their exactness is in test_component_moves.py."""
 
 import numpy as np
-from models import absorber
+from models import absorber, long_blend
 
 from hpcvp.absorber import scaled_hamiltonian
 from hpcvp.absorber.cells import Cells
@@ -28,8 +28,7 @@ def test_a_column_hidden_in_a_black_trough_moves_freely_only_in_cells():
 
 def test_a_chain_in_a_long_blend_owes_nothing_to_the_chain_before_it():
     """So its draws are the same on any number of ranks, and after resuming."""
-    clouds = [(3.5 * k - 26, 3, {"MgII": 12 + 0.1 * (k % 4), "FeII": 11.8}) for k in range(16)]
-    target = AbsorberTarget(Likelihood(absorber(clouds, ("MgII 2796", "FeII 2382"), half_width_kms=50)))
+    target = AbsorberTarget(Likelihood(long_blend()))
     target.settle_on(target.written)
     assert target.explorer.is_rough
 

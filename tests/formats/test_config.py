@@ -9,6 +9,7 @@ from formats.samples import C_KMS, CONFIG, LINES, arrays, physics, save, values,
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import hpcvp
 from hpcvp.absorber.model import Simulation
 from hpcvp.errors import InputError
 from hpcvp.formats import builtin_atomic_data, load_model, write_fort13, write_toml
@@ -29,6 +30,12 @@ def assert_same(again, model):
     assert [replace(r, spectrum=None) for r in again.regions] == [replace(r, spectrum=None) for r in model.regions]
     for key in ("name", "redshift", "line_rule", "sampler", "simulation", "error_scale"):
         assert getattr(again, key) == getattr(model, key)
+
+
+def test_a_simulation_never_replaces_a_named_file(folder):
+    unnamed = '[[spectrum]]\nname = "made up"\nfwhm_kms = 6.0\n[simulation]\nsnr = 50\n[[spectrum]]'
+    with pytest.raises(InputError, match="only some of its spectra name a file"):
+        hpcvp.check(written(folder / "case.toml", CONFIG.replace("[spectrum]", unnamed)))
 
 
 def test_a_short_config(folder):

@@ -7,9 +7,12 @@ import time
 import numpy as np
 import pytest
 from ensemble.launching import draws, write_catalogue, write_model
+from models import long_blend
 
 import hpcvp
+from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.ensemble.world import RankError, World, everyone
+from hpcvp.results import checkpoint
 
 pytestmark = pytest.mark.mpi(min_size=2)
 
@@ -43,6 +46,18 @@ def test_shared_tries_give_the_draws_of_unshared_ones(world, model, folder):
     hpcvp.run(model, folder / "shared", ranks_per_chain=world.size, **options)
     assert np.array_equal(draws(folder / "shared"), draws(folder / "alone"))
     assert len(np.unique(draws(folder / "shared")[0])) > 20
+
+
+def test_shared_gradients_give_the_draws_of_unshared_ones(world, folder, monkeypatch):
+    monkeypatch.setattr("hpcvp.absorber.target.LEAST_SHARED_LINES", 0)
+    teams, share = [], AbsorberTarget.share_gradient
+    monkeypatch.setattr(
+        AbsorberTarget, "share_gradient", lambda self, team: teams.append(team.size) or share(self, team)
+    )
+    for size in (1, world.size):
+        hpcvp.run(long_blend(), folder / str(size), chains=2, ranks_per_chain=size, max_time=1e-6)
+    alone, shared = (checkpoint.load(folder / f"{n}/checkpoint.h5").trace.draws[:, :20] for n in (1, world.size))
+    assert np.array_equal(alone, shared) and len(np.unique(shared[..., 0])) > 10 and teams[-1] == world.size
 
 
 def test_a_signal_to_one_rank_stops_them_all(world, folder):

@@ -6,14 +6,13 @@ from typing import Any
 
 from hpcvp.absorber.atomic import C_KMS, AtomicData, Transition
 from hpcvp.absorber.model import Kind, Region
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument, Spectrum, TabulatedProfile
+from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument, Spectrum, TabulatedProfile, good_pixels
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_REGIONS, refuse_above
 from hpcvp.formats.config import transitions
 from hpcvp.formats.config.schema import Config, RegionTable, Resolution, SpectrumTable, Value
 from hpcvp.formats.config.values import Values
 from hpcvp.formats.sources import Sources, normalised_weights
-from hpcvp.formats.spectra.levels import good_pixels
 from hpcvp.formats.spectra.options import SpectrumOptions
 from hpcvp.formats.text import suggestion
 

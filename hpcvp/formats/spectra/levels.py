@@ -3,7 +3,8 @@
 import numpy as np
 
 from hpcvp.absorber.atomic import C_KMS
-from hpcvp.arrays import Flags, Floats
+from hpcvp.absorber.spectrum import good_pixels
+from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.spectra.columns import Column
 from hpcvp.formats.spectra.options import IN_CONFIG
@@ -12,10 +13,6 @@ NORMALISE = (
     "Divide it by its continuum, name a continuum_column, or set running_continuum_kms = 3000 and let each region's "
     f"continuum vary. If the level is as it should be, set normalised = true. {IN_CONFIG}"
 )
-
-
-def good_pixels(flux: Floats, error: Floats) -> Flags:
-    return np.isfinite(flux) & np.isfinite(error) & (error > 0)
 
 
 def level(flux: Floats, error: Floats) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.spectrum import Spectrum, good_pixels
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
@@ -75,11 +75,11 @@ def _arrays(container: Container, options: SpectrumOptions, where: str) -> tuple
         if not len(written) == len(flux) == len(error):
             raise InputError(f"{where}: its wavelength, flux and error differ in length.")
         placed = np.isfinite(written) & (written > 0)
-        lost = np.flatnonzero(~placed & levels.good_pixels(flux, error))
+        lost = np.flatnonzero(~placed & good_pixels(flux, error))
         if len(lost):
             raise InputError(f"{where}, {container.lines(int(lost[0]))}: the wavelength is {written[lost[0]]}.")
         kept = np.flatnonzero(placed)  # tables may be padded with empty pixels
-        if np.count_nonzero(levels.good_pixels(flux, error)) < 2:
+        if np.count_nonzero(good_pixels(flux, error)) < 2:
             raise InputError(f"{where}: has no good pixels. Those need a finite flux and an error above zero.")
         kept = kept[wavelengths.rising_order(written[kept], where, lambda at: container.lines(int(kept[at])))]
         flux, error = flux[kept], error[kept]
@@ -92,7 +92,7 @@ def _arrays(container: Container, options: SpectrumOptions, where: str) -> tuple
         if not options.normalised and not levels.is_near_one(level):
             raise InputError(f"{where}: is not normalised: its flux between lines is {level:.3g}. {levels.NORMALISE}")
         levels.check_errors(flux, error, chosen.error, options.error_kind is not None, where, notes)
-    bad = len(flux) - np.count_nonzero(levels.good_pixels(flux, error))
+    bad = len(flux) - np.count_nonzero(good_pixels(flux, error))
     notes.append(f"{len(flux):,} pixels ({bad:,} bad), {wavelength_a[0]:.2f} to {wavelength_a[-1]:.2f} Å.")
     return wavelength_a, flux, error
 

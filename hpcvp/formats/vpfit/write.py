@@ -7,7 +7,7 @@ import numpy as np
 
 from hpcvp.absorber.model import Kind, Model, Region
 from hpcvp.absorber.priors import FOREST_IONS, Limits
-from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile
+from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile, within
 from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
 from hpcvp.formats.text import PathLike, write_beside, write_text
 from hpcvp.formats.vpfit.read import ALL_LINES
@@ -55,7 +55,7 @@ def _spectrum_file(region: Region, path: Path) -> str:
         # VPFIT has no masks, but leaves out pixels with a negative error.
         near = spectrum.pixels_between(region.lo_a * 0.99, region.hi_a * 1.01)
         wavelength_a, flux, error = spectrum.wavelength_a[near], spectrum.flux[near], spectrum.error[near]
-        masked = np.any([(lo <= wavelength_a) & (wavelength_a <= hi) for lo, hi in region.masks_a], axis=0)
+        masked = within(wavelength_a, region.masks_a)
         spectrum = replace(spectrum, wavelength_a=wavelength_a, flux=flux, error=np.where(masked, -1.0, error))
     elif spectrum.path and is_on_disk(spectrum, {}, vacuum_unless_stated=True):
         return relative(spectrum.path, path.parent)

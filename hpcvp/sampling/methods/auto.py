@@ -14,7 +14,9 @@ from hpcvp.sampling import diagnostics, hamiltonian, multiple_try, replicas
 from hpcvp.sampling.adaptation import axes_of, nudged, reestimated_axes, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team, new_mailbox
+from hpcvp.settings import Settings
 
 COOLING, SCOUTING, SURVEY, SHAPING, SAMPLING = "cooling", "scouting", "survey", "shaping", "sampling"
 HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.8, 0.28
@@ -37,6 +39,14 @@ def _share_of(chains: int) -> float:
 
 class Auto(Method):
     crosses_basins = True
+
+    def __init__(self, target: Target, settings: Settings, team: Team) -> None:
+        super().__init__(target, settings, team)
+        target.share_gradient(team)
+
+    @staticmethod
+    def has_work_for_a_team(target: Target) -> bool:
+        return target.can_share_gradient
 
     def first_stage(self, chains: int) -> Stage:
         explorer = self.target.explorer

@@ -14,12 +14,15 @@ FIRST_SIZE = 0.3
 
 
 class Method:
-    shares_tries = False
     crosses_basins = False  # if not, one parameter that has not mixed may be the only sign of a wrong basin
 
     def __init__(self, target: Target, settings: Settings, team: Team) -> None:
         self.target, self.settings, self.team = target, settings, team
         self.density, self.count = target.density, len(target.names)
+
+    @staticmethod
+    def has_work_for_a_team(target: Target) -> bool:
+        return False
 
     def first_stage(self, chains: int) -> Stage:
         raise NotImplementedError

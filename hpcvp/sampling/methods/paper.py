@@ -10,6 +10,7 @@ from hpcvp.sampling import multiple_try
 from hpcvp.sampling.adaptation import axes_of, reestimated_axes, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import new_mailbox
 
 SWEEP_STEPS = 250  # also the length of one tuning run
@@ -21,7 +22,9 @@ MOST_DENSE = 500  # parameters; beyond, a full Σ would cost as much as the like
 
 
 class StagedMultipleTry(Method):
-    shares_tries = True
+    @staticmethod
+    def has_work_for_a_team(target: Target) -> bool:
+        return True
 
     @property
     def tries(self) -> int:
