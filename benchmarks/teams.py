@@ -57,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, help="another model to simulate from")
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--seconds", type=float, default=10, help="for each measurement")
+    parser.add_argument("--seconds", type=float, default=20, help="for each measurement")
     options = parser.parse_args()
     if not (options.model or os.environ.get("HPCVP_REFERENCE_DATA")):
         parser.error("set HPCVP_REFERENCE_DATA, or give --model")
