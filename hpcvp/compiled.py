@@ -45,10 +45,14 @@ def _cache_root() -> Path:
     return root
 
 
+def cpu_type() -> str:
+    return f"{platform.machine()} {binding.get_host_cpu_name()}"
+
+
 @cache
 def _cache_folder(module: str) -> str:
     # numba checks only a function's own file for changes, and nodes of two CPU types may share one home.
-    digest = hashlib.sha256(f"{numba.__version__} {platform.machine()} {binding.get_host_cpu_name()}".encode())
+    digest = hashlib.sha256(f"{numba.__version__} {cpu_type()}".encode())
     for path in sorted(_sources(Path(str(sys.modules[module].__file__)))):
         digest.update(path.read_bytes())
     return str(_cache_root() / digest.hexdigest()[:16])

@@ -122,7 +122,7 @@ class AbsorberExplorer(Explorer):
         draws, constants = teaching_draws(pooled.draws, constant)
         sites = []
         for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
-            if self.is_blended[index]:  # a leap holds its neighbours still, and so never succeeds there
+            if self.is_blended[index]:  # a leap holds its neighbours still, and so hardly ever succeeds there
                 continue
             may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
             own = [site for site in known if site.window == index]

@@ -20,7 +20,7 @@ from hpcvp.arrays import Record
 from hpcvp.compiled import NO, YES, helper, inlined
 
 BACKGROUND_COARSENING = 1.4  # the other lines' spacings were chosen for the exact χ²
-LEAST_SHARED = 4  # segments; fewer are not worth a message
+LEAST_SHARED_SEGMENTS = 4  # fewer are not worth a message
 INSTRUMENT_SHARE = 0.25  # of its reach; at the ends of a line's window there is little left to spread
 
 
@@ -63,7 +63,7 @@ def update_slopes(kernel: Kernel, edit: Edit, slack: float) -> bool:
     for row in edit.rows[: edit.counts[edits.ROWS]]:
         for link in gas.links[gas.rows[row].first_link : gas.rows[row].stop_link]:
             scratch.quantity_slopes[link.quantity] = scratch.value_slopes[link.value] = 0.0
-    is_shared = edit.counts[edits.SEGMENTS] >= LEAST_SHARED
+    is_shared = edit.counts[edits.SEGMENTS] >= LEAST_SHARED_SEGMENTS
     for turn, index in enumerate(edit.segments[: edit.counts[edits.SEGMENTS]]):
         if not is_shared or is_mine(scratch, turn):
             blocks = _blocks_under_edit(kernel, pixels.segments[index])

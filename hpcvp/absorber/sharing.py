@@ -27,19 +27,21 @@ def is_mine(scratch: Scratch, turn: int) -> bool:
 
 
 @helper
-def pool_slopes(scratch: Scratch, rows: Ints, values: Any, chi2: float) -> float:
+def pool_slopes(scratch: Scratch, rows: Ints, value_count: Any, chi2: float) -> float:
     """Add up the team's χ², its slopes for some rows, and its first few `value_slopes`."""
     if scratch.team[0].size == 1:
         return chi2
-    sent, received, count = scratch.mailbox[0], scratch.mailbox[1], values + 4 * len(rows)
+    sent, received, count = scratch.mailbox[0], scratch.mailbox[1], value_count + 4 * len(rows)
     for n in range(count):
-        sent[n] = scratch.value_slopes[n] if n < values else scratch.quantity_slopes[_quantity(rows, n - values)]
+        sent[n] = (
+            scratch.value_slopes[n] if n < value_count else scratch.quantity_slopes[_quantity(rows, n - value_count)]
+        )
     sent[count] = chi2
     add_up(scratch.team[0], sent[: count + 1], received)
-    for n in range(values):
+    for n in range(value_count):
         scratch.value_slopes[n] = received[n]
-    for n in range(count - values):
-        scratch.quantity_slopes[_quantity(rows, n)] = received[values + n]
+    for n in range(count - value_count):
+        scratch.quantity_slopes[_quantity(rows, n)] = received[value_count + n]
     return received[count]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
+from hpcvp.compiled import cpu_type
 from hpcvp.ensemble import loop, signals
 from hpcvp.ensemble.state import LEAST_STORED, RunState
 from hpcvp.ensemble.world import World
@@ -164,6 +165,15 @@ def _refuse_too_many_draws(settings: Settings, count: int) -> None:
             raise InputError(f"--{option} {value} would need over 4 GB for {count} parameters. Lower it.")
 
 
+def _refuse_mixed_cpus(members: World) -> None:
+    """Their rounding differs, so the ranks of a team would drift apart and then wait for each other for ever."""
+    if len(types := set(members.gather(cpu_type()))) > 1:
+        raise InputError(
+            f"the ranks that share a chain have different CPUs ({', '.join(sorted(types))}). "
+            "Ask for nodes of one type, or drop --ranks-per-chain."
+        )
+
+
 def _seat(world: World, target: Target, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
     size = settings.ranks_per_chain
     if world.size % size:
@@ -174,6 +184,7 @@ def _seat(world: World, target: Target, settings: Settings, cleanup: ExitStack) 
         return loop.Seat(world.rank, world.size, True), Team()
     members = world.split(world.rank // size)
     cleanup.callback(members.free)
+    world.on_all(lambda: _refuse_mixed_cpus(members))
     return loop.Seat(world.rank // size, world.size // size, members.is_root), members.as_team()
 
 

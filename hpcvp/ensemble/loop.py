@@ -1,6 +1,6 @@
 """The run: every rank advances its chains by a block of sweeps, then the root pools them and gives the next order.
 
-Ranks meet only in blocking collectives at the ends of blocks, so an error or a signal on one reaches all.
+Teams meet only in blocking collectives at the ends of blocks, so an error or a signal on one reaches all.
 """
 
 import time

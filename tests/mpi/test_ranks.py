@@ -60,6 +60,19 @@ def test_shared_gradients_give_the_draws_of_unshared_ones(world, folder, monkeyp
     assert np.array_equal(alone, shared) and len(np.unique(shared[..., 0])) > 10 and teams[-1] == world.size
 
 
+def test_a_team_keeps_in_step_through_every_stage(world, model, folder, monkeypatch):
+    monkeypatch.setattr("hpcvp.absorber.target.LEAST_SHARED_LINES", 0)
+    for size in (1, world.size):
+        assert hpcvp.run(model, folder / str(size), chains=2, ranks_per_chain=size)["converged"]
+    assert np.array_equal(draws(folder / "1"), draws(folder / str(world.size)))
+
+
+def test_a_team_of_unlike_cpus_is_refused(world, model, folder, monkeypatch):
+    monkeypatch.setattr("hpcvp.api.running.cpu_type", lambda: f"type {world.rank}")
+    with pytest.raises(hpcvp.InputError, match="different CPUs"):
+        hpcvp.run(model, folder / "out", method="mtm", ranks_per_chain=world.size)
+
+
 def test_a_signal_to_one_rank_stops_them_all(world, folder):
     def log_density(x):
         if world.rank == 1 and (folder / "checkpoint.h5").exists():

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcvp.arrays import Floats, Ints
+from hpcvp.arrays import Floats, Ints, some_of
 from hpcvp.sampling import multiple_try
 from hpcvp.sampling.adaptation import axes_of, reestimated_axes, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
@@ -18,6 +18,7 @@ LEAST_ACCEPTED, MOST_ACCEPTED = 0.3, 0.5
 TUNING = "tuning g"
 SMALLEST_G, LARGEST_G = 1e-6, 1e3
 MANY_PARAMETERS = 100
+MOST_POOLED = 32_768  # draws for one Σ, so that the root takes no longer with more ranks
 MOST_DENSE = 500  # parameters; beyond, a full Σ would cost as much as the likelihood
 
 
@@ -52,7 +53,7 @@ class StagedMultipleTry(Method):
 
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         if stage.name != TUNING:
-            flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
+            flat = unwrapped(self.density, some_of(pooled.draws, MOST_POOLED))
             axes = reestimated_axes(flat, stage.axes, self.blocks)
             return self._tuning(stage.size, axes, stage.number + 1)
         if not LEAST_ACCEPTED <= pooled.acceptance <= MOST_ACCEPTED and SMALLEST_G < stage.size < LARGEST_G:
