@@ -12,7 +12,7 @@ from hpcvp.results.text import number
 def _show(row: dict[str, Any]) -> None:
     size = f"{row['parameters']:4} parameters {row['pixels']:6} pixels {row['ranks']:4} ranks {row['chains']:4} chains"
     speed = f"{row['steps_per_second']:9.1f} steps/s {number(row['ess_per_second'], '.3g'):>9} ESS/s"
-    print(f"{row['series']:13}{size} {speed} {row['peak_mb']:5.0f} MB", flush=True)
+    print(f"{row['series']:17}{size} {speed} {row['peak_mb']:5.0f} MB", flush=True)
 
 
 def scaling(
