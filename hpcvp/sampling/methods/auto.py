@@ -146,9 +146,7 @@ class Auto(Method):
             return replace(self.first_stage(len(chi2)), number=stage.number + 1, lessons=stage.lessons)
         least_ess = min(ess, float(diagnostics.bulk_ess(pooled.log_likelihoods)))
         is_slow = least_ess < SLOW_ESS * min(sweeps / stage.sweeps, 3) * max(len(chi2) / USUAL_CHAINS, 1)
-        if (
-            is_slow and stage.explore_every > 1
-        ):  # it was taken for smooth, but has basins that only the explorer crosses
+        if is_slow and stage.explore_every > 1:  # taken for smooth, but with basins that only the explorer crosses
             return replace(stage, explore_every=OFTEN)
         if not len(stage.axes) and is_slow and (lessons := self.target.explorer.learn(pooled, stage.lessons)):
             return replace(stage, sweeps=sweeps * 3 // 2, lessons=lessons)
