@@ -21,8 +21,8 @@ from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.ensemble import loop, root
 from hpcvp.ensemble.state import LEAST_STORED, STORED_DRAWS
 from hpcvp.results import checkpoint
-from hpcvp.sampling.chain import Stage
-from hpcvp.sampling.methods import Auto
+from hpcvp.sampling.chain import Pooled, Stage
+from hpcvp.sampling.methods import Auto, StagedMultipleTry
 from hpcvp.sampling.team import Team
 
 RUN_SECONDS, LEARNINGS, TESTS = 300, 2, 4  # the run that is modelled
@@ -35,14 +35,19 @@ def timed(work):
     return time.perf_counter() - began
 
 
-def real_chain(model):
+def settled(model):
     target = AbsorberTarget(Likelihood(model))
     target.settle_on(target.written)
+    return target
+
+
+def real_chain(target):
     method = Auto(target, hpcvp.Settings(), Team())
     method.rehearse()
     stage, chain, draws, times = Stage("sampling", SWEEPS), method.new_chain(np.random.SeedSequence(0)), [], []
     for index in range(SWEEPS):
-        times.append(timed(lambda index=index: draws.append(loop.advance(method, chain, stage, index, 1, 1)[0])))
+        order = loop.Order("sweep", index, 1)
+        times.append(timed(lambda order=order: draws.append(loop.advance(method, chain, stage, order)[0])))
     return method, chain, np.array(draws), np.array(times)
 
 
@@ -64,6 +69,18 @@ def measure(method, chain, draws, chains, folder):
     return len(messages[0]), block, test, learning, saving
 
 
+def measure_moments(target):
+    """What `mtm` pays for a new Σ. Only the depth of MPI's tree of additions grows with the ranks."""
+    method = StagedMultipleTry(target, hpcvp.Settings(method="mtm"), Team())
+    method.rehearse()
+    stage, chain = replace(method.first_stage(1), origin=target.start), method.new_chain(np.random.SeedSequence(0))
+    moments, draws = method.new_moments(stage), np.empty((stage.draws_per_sweep, method.count + 1))
+    sweep = timed(lambda: method.sweep(chain, stage, 0, draws))
+    summing = timed(lambda: moments.add(draws[:, :-1]))
+    pooled = Pooled(draws[None, :0], draws[None, :0, -1], 0.0, 0.0, chain.tallies, moments.sums)
+    return moments.sums.nbytes, summing / sweep, timed(lambda: method.reestimated_axes(stage, pooled))
+
+
 def efficiency(chains, sweep_times, block, test, learning, saving):
     """The share of a run in which ranks are sampling. Each block lasts as long as the slowest of Gaussian times."""
     seconds = loop.BLOCK_SECONDS[1]
@@ -76,12 +93,17 @@ def efficiency(chains, sweep_times, block, test, learning, saving):
 def main():
     print_row("parameters", "ranks", "kB a report", "block s", "test s", "learning s", "checkpoint s", "efficiency")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
-        for model in (hpcvp.metal_absorber(20), hpcvp.hydrogen_absorber(67)):
-            method, chain, draws, times = real_chain(model)
+        targets = [settled(hpcvp.metal_absorber(20)), settled(hpcvp.hydrogen_absorber(67))]
+        for target in targets:
+            method, chain, draws, times = real_chain(target)
             for chains in (16, 128, 1024):
                 size, *costs = measure(method, chain, draws, chains, Path(folder))
                 cells = f"{size / 1e3:.1f}", *(f"{cost:.3f}" for cost in costs)
                 print_row(method.count, chains, *cells, f"{efficiency(chains, times, *costs):.0%}")
+        print_row("parameters", "kB of moments", "summing, over a sweep's time", "new Σ at the root s")
+        for target in targets:
+            size, share, seconds = measure_moments(target)
+            print_row(len(target.names), f"{size / 1e3:.0f}", f"{share:.2%}", f"{seconds:.3f}")
 
 
 if __name__ == "__main__":

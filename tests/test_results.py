@@ -39,7 +39,7 @@ def test_arviz_opens_the_posterior_and_agrees_with_the_summary(folder):
 
 def test_the_file_records_how_it_was_made(folder):
     with h5py.File(folder / "posterior.h5") as file:
-        assert file.attrs["format_version"] == 2
+        assert file.attrs["format_version"] == 3
     result = hpcvp.load_result(folder)
     assert result.provenance["settings"]["seed"] == 4
     assert result.priors["lower"][result.priors["names"].index("b_0")] == pytest.approx(0.5)
@@ -126,6 +126,6 @@ def test_a_trace_stays_bounded_and_evenly_spaced():
     trace = Trace.empty(4, 0)
     for first in range(0, 100_000, 700):
         numbers = np.arange(first + 1, first + 701)
-        trace.extend(np.tile(numbers[numbers % trace.stride == 0, None], (4, 1, 1)), 400)
+        trace.extend(np.tile(numbers[numbers % trace.stride == 0, None], (4, 1, 1)), 2048)
     assert 1024 <= trace.draws.shape[1] <= 2048
     assert (trace.draws[0, :, 0] == trace.stride * np.arange(1, trace.draws.shape[1] + 1)).all()

@@ -18,6 +18,7 @@ from hpcvp.ensemble.world import World
 from hpcvp.errors import Interrupted
 from hpcvp.sampling.chain import Chain, Stage
 from hpcvp.sampling.methods.base import Method
+from hpcvp.sampling.moments import Moments
 
 # Ranks wait for the slowest and for the root after each block, so blocks grow with the run and with the root's work.
 BLOCK_SHARE, BLOCK_SECONDS, BLOCK_COST = 0.05, (1.0, 5.0), 30
@@ -61,15 +62,17 @@ def begin(method: Method, identity: dict[str, str], chains: int) -> RunState:
     )
 
 
-def advance(method: Method, chain: Chain, stage: Stage, first: int, count: int, stride: int) -> Floats:
-    """Every `stride`th draw of the stage that falls in these sweeps."""
-    if first == 0:
+def advance(method: Method, chain: Chain, stage: Stage, order: Order, moments: Moments | None = None) -> Floats:
+    """Every `order.stride`th draw of the stage that falls in the order's sweeps. All of them go into `moments`."""
+    if order.first == 0:
         chain.acceptance, chain.tallies = 0.0, np.zeros((len(stage.lessons), 2))
     draws, kept = np.empty((stage.draws_per_sweep, method.count + 1)), []
-    for index in range(first, first + count):
+    for index in range(order.first, order.first + order.count):
         chain.acceptance += method.sweep(chain, stage, index, draws)
         method.target.raise_pending_error()
-        kept.append(draws[(-1 - index * len(draws)) % stride :: stride].copy())
+        kept.append(draws[(-1 - index * len(draws)) % order.stride :: order.stride].copy())
+        if moments:
+            moments.add(method.in_order_of_axes(draws[:, :-1]))
     return np.concatenate(kept)
 
 
@@ -130,6 +133,7 @@ def run(world: World, seat: Seat, method: Method, conductor: Conductor | None) -
     everyone = world.broadcast(conductor.state.chains if conductor else [])
     mine = {index: everyone[index] for index in range(seat.team, len(everyone), seat.teams)}
     stage: Stage | None = None
+    moments: Moments | None = None
     reports: list[Report] = []
 
     def decide() -> Order:
@@ -141,15 +145,19 @@ def run(world: World, seat: Seat, method: Method, conductor: Conductor | None) -
     def sweep() -> Report:
         assert stage
         began = time.perf_counter()
-        done = {
-            i: (chain, advance(method, chain, stage, order.first, order.count, order.stride))
-            for i, chain in mine.items()
-        }
+        counted = moments if seat.reports else None
+        done = {i: (chain, advance(method, chain, stage, order, counted)) for i, chain in mine.items()}
         return Report(done if seat.reports else {}, time.perf_counter() - began, stop_requested())
 
     while (order := world.on_root(decide)).action == "sweep":
-        stage = order.stage or stage
+        if order.stage:
+            stage = order.stage
+            moments = method.new_moments(stage) if stage.pools_moments else None
         # A rank that left a shared evaluation could never rejoin its team, so there an error must end the job.
         reports = world.gather(sweep() if method.team.size > 1 else world.on_all(sweep))
+        if moments:
+            sums = world.sum(moments.hand_over())
+            if conductor:
+                root.absorb_moments(conductor.state, sums)
     if order.action == "interrupt":
         raise Interrupted("Stopped by a signal, with a checkpoint saved. The same command goes on from here.")

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from hpcvp.arrays import Floats
-from hpcvp.ensemble.state import RunState, StageRecord, Trace
+from hpcvp.arrays import Floats, Ints
+from hpcvp.ensemble.state import RunState, StageRecord, Trace, capacity_of
 from hpcvp.sampling import diagnostics
 from hpcvp.sampling.adaptation import unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
@@ -16,12 +16,15 @@ from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.verdict import LEAST_DRAWS, Verdict, judge
 
 LEAST_GROWTH, MOST_GROWTH = 1.1, 1.5  # of the last stage between two tests
-WARM_UP_ESS = 0  # warm-up keeps the least that a trace ever does
 
 
 def absorb(state: RunState, chains: list[Chain], draws: Floats, sweeps: int, target_ess: int) -> None:
     state.chains, state.sweep = chains, state.sweep + sweeps
-    state.trace.extend(draws, target_ess if state.stage.is_last else WARM_UP_ESS)
+    state.trace.extend(draws, capacity_of(state.stage, len(chains), target_ess))
+
+
+def absorb_moments(state: RunState, sums: Ints) -> None:
+    state.moments = state.moments + sums if len(state.moments) else sums
 
 
 def stage_record(state: RunState, method: Method) -> StageRecord:
@@ -54,7 +57,7 @@ def _note_best(state: RunState) -> None:
 def pooled(state: RunState) -> Pooled:
     size = float(np.median([chain.size for chain in state.chains]))
     tallies = np.sum([chain.tallies for chain in state.chains], axis=0)
-    return Pooled(*state.trace.kept(state.stage.burn_in), _acceptance(state), size, tallies)
+    return Pooled(*state.trace.kept(state.stage.burn_in), _acceptance(state), size, tallies, state.moments)
 
 
 def end_stage(state: RunState, method: Method) -> None:
@@ -67,7 +70,7 @@ def _enter(state: RunState, method: Method, stage: Stage) -> None:
         state.history.append(stage_record(state, method))
     state.stage = stage
     state.sweep, state.next_check, state.stage_began = 0, state.stage.sweeps, state.seconds
-    state.trace = Trace.empty(len(state.chains), method.count)
+    state.trace, state.moments = Trace.empty(len(state.chains), method.count), state.moments[:0]
 
 
 def test(state: RunState, method: Method, every_reason: bool = False) -> Verdict:

@@ -5,12 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling.chain import Chain, Stage
 from hpcvp.sampling.verdict import LEAST_DRAWS
 
 STORED_DRAWS = 8192  # over all chains; more if the target ESS needs it
 LEAST_STORED = 128  # of each chain
+
+
+def capacity_of(stage: Stage, chains: int, target_ess: int) -> int:
+    """The most draws of each chain that the root keeps. Beside moments, they serve only the diagnostics."""
+    in_all = max(STORED_DRAWS, 4 * target_ess if stage.is_last else 0)
+    return max(in_all // chains, 2 * LEAST_DRAWS if stage.pools_moments else LEAST_STORED)
 
 
 @dataclass
@@ -25,8 +31,7 @@ class Trace:
     def empty(cls, chains: int, count: int) -> Self:
         return cls(np.zeros((chains, 0, count + 1)))
 
-    def extend(self, new: Floats, target_ess: int) -> None:
-        capacity = max(max(STORED_DRAWS, 4 * target_ess) // len(self.draws), LEAST_STORED)
+    def extend(self, new: Floats, capacity: int) -> None:
         chains, length, width = self.draws.shape
         stop = length + new.shape[1]
         if stop > self._store.shape[1]:
@@ -69,6 +74,7 @@ class RunState:
     chains: list[Chain]
     trace: Trace
     best: Floats  # the best draw so far, and its log-likelihood
+    moments: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of this stage, summed over the chains
     sweep: int = 0
     next_check: int = 0
     seconds: float = 0.0

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 from hpcvp.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
+    from hpcvp.arrays import Ints
     from hpcvp.sampling.team import Team
 
 T = TypeVar("T")
@@ -70,6 +71,13 @@ class World:
             return [value]
         self.wait(self.communicator.Ibarrier())
         return self.communicator.gather(value) or []
+
+    def sum(self, values: "Ints") -> "Ints":
+        """The sum over ranks at the root. MPI adds along a tree, so the root's work hardly grows with their number."""
+        total = values.copy()
+        if self.size > 1:
+            self.communicator.Reduce(values, total)
+        return total
 
     def broadcast(self, value: T) -> T:
         if self.size == 1:

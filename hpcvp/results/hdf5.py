@@ -18,7 +18,7 @@ from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.results.files import write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Tree = dict[str, Any]  # of arrays, numbers, strings, trees, and lists of trees or strings
 
 

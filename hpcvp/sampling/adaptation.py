@@ -29,26 +29,18 @@ def unwrapped(density: Density, draws: Floats) -> Floats:
     return result
 
 
-def reestimated_axes(draws: Floats, previous_axes: Floats, blocks: Ints | None = None) -> Floats:
-    """Lᵀ for the covariance LLᵀ of (draw, coordinate), shrunk towards the previous one so that it stays positive.
-
-    Shrinking is done after whitening, and with few distinct points it leaves the previous shape in place.
-    """
-    count = draws.shape[1]
-    whitened = np.linalg.solve(previous_axes.T, (draws - draws.mean(axis=0)).T)
-    sample = whitened @ whitened.T / len(draws)
-    distinct = np.count_nonzero(np.diff(draws, axis=0).any(axis=1))
-    trust = distinct / (distinct + (count if blocks is None else np.bincount(blocks).max()) + 5)
-    typical = min(max(float(np.median(np.diag(sample))), 1e-4), 1.0)
-    return axes_of(trust * sample + (1 - trust) * typical * np.eye(count), blocks) @ previous_axes
+def centre_of(density: Density, draws: Floats) -> Floats:
+    """The mean of (..., coordinate)."""
+    return unwrapped(density, draws).reshape(-1, draws.shape[-1]).mean(axis=0)
 
 
 def axes_of(covariance: Floats, blocks: Ints | None = None) -> Floats:
     """Lᵀ. With `blocks`, a number for each coordinate, those in different blocks are tied only through block 0."""
     if blocks is None:
         return np.ascontiguousarray(np.linalg.cholesky(covariance).T)
-    order, shared = np.argsort(blocks, kind="stable"), np.count_nonzero(blocks == 0)
-    axes, own = axes_of(covariance[np.ix_(order, order)]), blocks[order[shared:]]
-    rest = axes[shared:, shared:]
-    rest[:] = axes_of(rest.T @ rest * (own[:, None] == own))
-    return axes[np.ix_(np.argsort(order), np.argsort(order))]
+    axes, shared, rest = np.zeros_like(covariance), blocks == 0, blocks != 0
+    axes[np.ix_(shared, shared)] = common = axes_of(covariance[np.ix_(shared, shared)])
+    axes[np.ix_(shared, rest)] = ties = np.linalg.solve(common.T, covariance[np.ix_(shared, rest)])
+    is_one_block = blocks[rest, None] == blocks[rest]
+    axes[np.ix_(rest, rest)] = axes_of((covariance[np.ix_(rest, rest)] - ties.T @ ties) * is_one_block)
+    return axes

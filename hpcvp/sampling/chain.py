@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
 
 Lessons = list[dict[str, Any]]  # of arrays and numbers, which only the explorer that made them reads
 
@@ -39,14 +39,20 @@ class Stage:
     lessons: Lessons = field(default_factory=list)
     explore_every: int = 1  # sweeps, for `auto`
     number: int = 0  # counts the stages of this name
+    origin: Floats = field(default_factory=lambda: np.zeros(0))  # about which ranks sum moments, if they do
+
+    @property
+    def pools_moments(self) -> bool:
+        return len(self.origin) > 0 and not self.is_last
 
 
 @dataclass(frozen=True)
 class Pooled:
     """What the root knows at the end of a stage."""
 
-    draws: Floats  # (chain, draw, coordinate)
+    draws: Floats  # (chain, draw, coordinate), thinned
     log_likelihoods: Floats
     acceptance: float
     size: float  # the chains' median
     tallies: Floats  # their sum
+    moments: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # of every draw, if the stage pools them

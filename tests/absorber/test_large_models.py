@@ -10,8 +10,6 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.synthetic import hydrogen_absorber
 from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling import truncated_gaussian
-from hpcvp.sampling.adaptation import axes_of, reestimated_axes
-from hpcvp.sampling.multiple_try import runs_of
 
 
 def test_the_sparse_fit_is_the_dense_one(monkeypatch):
@@ -23,20 +21,6 @@ def test_the_sparse_fit_is_the_dense_one(monkeypatch):
     assert fits[1].chi2 < likelihood.chi2(likelihood.start) - 30
     assert (fits[1].x - fits[0].x) / fits[0].errors == pytest.approx(0, abs=0.01)
     assert fits[1].errors == pytest.approx(fits[0].errors, rel=0.01)
-
-
-def test_blocks_keep_a_covariance_that_has_their_shape_and_cost_only_its_entries():
-    rng, blocks = np.random.default_rng(0), np.array([2, 0, 1, 1, 2, 3, 0, 3, 1])
-    allowed = (blocks[:, None] == blocks) | (blocks[:, None] == 0)
-    truth = rng.standard_normal((9, 9)) * allowed + 3 * np.eye(9)
-    axes = axes_of(truth.T @ truth, blocks)
-    assert axes.T @ axes == pytest.approx(truth.T @ truth)
-    learnt = reestimated_axes(rng.standard_normal((50_000, 9)) @ truth, axes_of(np.eye(9), blocks), blocks)
-    assert learnt.T @ learnt == pytest.approx(truth.T @ truth, abs=0.5)
-    covered = np.zeros((9, 9), bool)
-    for row, first, stop in runs_of(learnt):
-        covered[row, first:stop] = True
-    assert (covered == (learnt != 0)).all() and not covered[~allowed].any()
 
 
 def test_weighted_draws_in_a_box_are_those_of_rejection_sampling():

@@ -1,16 +1,9 @@
 """Singular covariances, which crash other samplers in the middle of a run or at its end."""
 
-import numpy as np
 from ensemble.launching import write_model
 
 import hpcvp
 from hpcvp.results.text import as_text
-from hpcvp.sampling.adaptation import axes_of, reestimated_axes
-
-
-def test_chains_that_never_moved_leave_a_usable_covariance():
-    axes = reestimated_axes(np.ones((400, 3)), axes_of(np.diag([1.0, 1e-6, 4.0])))
-    assert np.isfinite(axes).all() and np.linalg.matrix_rank(axes) == 3
 
 
 def test_a_component_that_the_data_cannot_see_is_saved_and_named(tmp_path):

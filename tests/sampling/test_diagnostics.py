@@ -3,7 +3,6 @@ import pytest
 from scipy.signal import lfilter
 
 from hpcvp.sampling import diagnostics
-from hpcvp.sampling.adaptation import axes_of, reestimated_axes
 from hpcvp.sampling.function_target import FunctionTarget
 from hpcvp.sampling.verdict import judge
 
@@ -31,19 +30,6 @@ def test_chains_that_never_move_are_not_converged():
     draws = np.ones((4, 100))
     assert diagnostics.rank_rhat(draws) == np.inf
     assert diagnostics.bulk_ess(draws) == 1
-
-
-def test_a_covariance_from_too_few_distinct_points_keeps_its_shape():
-    previous = axes_of(np.array([[4.0, 1.9], [1.9, 1.0]]))
-    axes = reestimated_axes(np.ones((500, 2)), previous)
-    assert axes / axes[0, 0] == pytest.approx(previous / previous[0, 0])
-
-
-def test_a_covariance_from_many_points_is_theirs():
-    covariance = np.array([[1e-8, 0.9e-2], [0.9e-2, 1e4]])
-    draws = np.random.default_rng(0).standard_normal((20_000, 2)) @ axes_of(covariance)
-    axes = reestimated_axes(draws, axes_of(np.diag([1e-8, 1e4])))
-    assert axes.T @ axes == pytest.approx(covariance, rel=0.05)
 
 
 class Headlined(FunctionTarget):

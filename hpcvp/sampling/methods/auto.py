@@ -11,7 +11,7 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.sampling import diagnostics, hamiltonian, multiple_try, replicas
-from hpcvp.sampling.adaptation import axes_of, nudged, reestimated_axes, unwrapped
+from hpcvp.sampling.adaptation import axes_of, nudged, unwrapped
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.target import Target
@@ -23,6 +23,7 @@ HAMILTONIAN_ACCEPTANCE, WALK_ACCEPTANCE = 0.8, 0.28
 PATH_LENGTH = 1.6  # in standard deviations: a quarter of an orbit, at which draws are independent
 SMOOTH_RHAT, SMOOTH_SIZE = 1.1, 0.12
 MOST_SHAPED = 100  # parameters; beyond, a dense metric would cost more than the gradient
+SETTLED_LN_SD, MOST_SHAPINGS = math.log(4), 8
 SLOW_ESS = 50  # a last stage that gains less in its least length is begun again, with what its draws teach
 TRAPPED_CHI2 = 35.0  # a chain whose mean χ² is so far above another's is in a basin of no weight
 SHAPED_DRAWS = 40  # between visits of the explorer
@@ -60,6 +61,9 @@ class Auto(Method):
     @property
     def _may_be_shaped(self) -> bool:
         return self.count <= MOST_SHAPED or not self.target.has_gradient
+
+    def in_order_of_axes(self, draws: Floats) -> Floats:
+        return hamiltonian.with_twins_sorted(self.target.twins, np.ascontiguousarray(draws))
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.target.explorer.starting_point(rng)
@@ -122,18 +126,23 @@ class Auto(Method):
         return self._shaped_if_smooth(stage, pooled)
 
     def _shaped_if_smooth(self, stage: Stage, pooled: Pooled) -> Stage:
-        flat = unwrapped(self.density, pooled.draws).reshape(-1, self.count)
-        flat = hamiltonian.with_twins_sorted(self.target.twins, flat)
+        flat = self.in_order_of_axes(unwrapped(self.density, pooled.draws).reshape(-1, self.count))
         rhat = diagnostics.split_gelman_rubin(flat.reshape(pooled.draws.shape)).max()
         if self.target.has_gradient and (rhat > SMOOTH_RHAT or (stage.name == SHAPING and pooled.size < SMOOTH_SIZE)):
             return self._rough_sampling(stage, pooled, 0)
         if stage.name == SURVEY:
-            axes = reestimated_axes(flat, axes_of(np.diag(flat.var(axis=0) + np.diag(self.target.covariance) * 1e-3)))
+            widths = np.sqrt(flat.var(axis=0) + np.diag(self.target.covariance) * 1e-3)
+            axes = self.reestimated_axes(replace(stage, axes=np.diag(widths)), pooled)
             steps = 1 if self.target.has_gradient else self.count
-            return Stage(SHAPING, 12, SHAPED_DRAWS, steps, size=0.4, axes=axes, betas=stage.betas, number=1)
-        stage = replace(stage, size=pooled.size, axes=reestimated_axes(flat, stage.axes), number=stage.number + 1)
+            shaping = Stage(SHAPING, 12, SHAPED_DRAWS, steps, size=0.4, axes=axes, betas=stage.betas, number=1)
+            return replace(shaping, origin=flat.mean(axis=0))
+        axes = self.reestimated_axes(stage, pooled)
+        is_settled = np.abs(np.log(np.linalg.svdvals(np.linalg.solve(stage.axes.T, axes.T)))).max() < SETTLED_LN_SD
+        stage = replace(stage, size=pooled.size, axes=axes, origin=flat.mean(axis=0), number=stage.number + 1)
         if stage.number <= (2 if self.target.has_gradient else 4):
             return replace(stage, sweeps=stage.sweeps * 3 // 2)
+        if not is_settled and stage.number <= MOST_SHAPINGS:  # the step was tuned for a Σ that was far off
+            return stage
         last = replace(stage, name=SAMPLING, sweeps=LEAST_VISITS, draws_per_sweep=SHAPED_DRAWS // 2, is_last=True)
         return replace(last, number=0, explore_every=SELDOM if rhat < 1.02 else OFTEN)
 

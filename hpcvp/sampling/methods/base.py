@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Floats, Ints
+from hpcvp.sampling.adaptation import centre_of
 from hpcvp.sampling.chain import Chain, Pooled, Stage
+from hpcvp.sampling.moments import Moments
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings
@@ -40,6 +42,29 @@ class Method:
     def start_over(self, stage: Stage, pooled: Pooled, sweeps: int, ess: float) -> Stage | None:
         """A new stage, where the last stage has failed its test in a way that more draws would not mend."""
         return None
+
+    @property
+    def blocks(self) -> Ints | None:
+        """The shape of Σ, as in `Target.blocks`; None for a full one."""
+        return None
+
+    def in_order_of_axes(self, draws: Floats) -> Floats:
+        """(draw, coordinate), with the labels that the stage's Σ describes."""
+        return draws
+
+    def new_moments(self, stage: Stage) -> Moments:
+        return Moments(self.density, stage.origin, stage.axes, self.blocks)
+
+    def reestimated_axes(self, stage: Stage, pooled: Pooled) -> Floats:
+        """A survey pools no moments, nor does a stage from a checkpoint before format 3, so their draws serve."""
+        if stage.pools_moments:
+            moments = self.new_moments(stage)
+            moments.sums += pooled.moments
+        else:
+            draws = self.in_order_of_axes(pooled.draws.reshape(-1, self.count))
+            moments = self.new_moments(replace(stage, origin=centre_of(self.density, draws)))
+            moments.add(draws)
+        return moments.reestimated_axes()
 
     def rehearse(self) -> None:
         """Run each move once, so that it is compiled before the clock starts."""

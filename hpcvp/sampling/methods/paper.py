@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcvp.arrays import Floats, Ints, some_of
+from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling import multiple_try
-from hpcvp.sampling.adaptation import axes_of, reestimated_axes, unwrapped
+from hpcvp.sampling.adaptation import axes_of, centre_of
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.target import Target
@@ -18,7 +18,6 @@ LEAST_ACCEPTED, MOST_ACCEPTED = 0.3, 0.5
 TUNING = "tuning g"
 SMALLEST_G, LARGEST_G = 1e-6, 1e3
 MANY_PARAMETERS = 100
-MOST_POOLED = 32_768  # draws for one Σ, so that the root takes no longer with more ranks
 MOST_DENSE = 500  # parameters; beyond, a full Σ would cost as much as the likelihood
 
 
@@ -53,14 +52,13 @@ class StagedMultipleTry(Method):
 
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         if stage.name != TUNING:
-            flat = unwrapped(self.density, some_of(pooled.draws, MOST_POOLED))
-            axes = reestimated_axes(flat, stage.axes, self.blocks)
-            return self._tuning(stage.size, axes, stage.number + 1)
+            return self._tuning(stage.size, self.reestimated_axes(stage, pooled), stage.number + 1)
         if not LEAST_ACCEPTED <= pooled.acceptance <= MOST_ACCEPTED and SMALLEST_G < stage.size < LARGEST_G:
             return replace(stage, size=stage.size * math.exp(2 * (pooled.acceptance - 0.4)))
         # A random walk needs some d² steps to learn d² covariances.
         sweeps = min(max(8, self.count**2 // 8), 120)
-        return replace(stage, name=f"stage {stage.number}", sweeps=sweeps, is_last=stage.number == self.settings.stages)
+        origin, is_last = centre_of(self.density, pooled.draws), stage.number == self.settings.stages
+        return replace(stage, name=f"stage {stage.number}", sweeps=sweeps, origin=origin, is_last=is_last)
 
     def _tuning(self, size: float, axes: Floats, number: int) -> Stage:
         steps = 5 if self.count < 10 else 25
