@@ -7,6 +7,7 @@ import sys
 from hpcvp.ensemble import signals
 
 RESUMABLE_COMMANDS = ("run", "catalogue", "paper")
+OWN_COMMAND = (sys.executable, "-P", "-m", "hpcvp")  # -P: no file in the working folder stands in for a module
 
 
 def main() -> None:

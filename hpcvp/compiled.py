@@ -39,6 +39,7 @@ def _cache_root() -> Path:
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or home) / "hpcvp"
     try:
         root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
     except OSError:  # compute nodes often have a read-only home
         root = Path(tempfile.gettempdir()) / f"hpcvp-{os.getuid()}"
         root.mkdir(mode=0o700, exist_ok=True)
@@ -71,12 +72,12 @@ def _cached(decorator: Callable[[F], Any], function: F) -> F:
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
-def labels(*values: int) -> Any:
+def runtime_constants(*values: int) -> Any:
     """Constants that are passed to helpers. For each plain integer or boolean, numba would compile one anew."""
     return np.array(values)
 
 
-NO, YES = labels(False, True)
+NO, YES = runtime_constants(False, True)
 
 
 def compiled(function: F) -> F:

@@ -10,6 +10,7 @@ import reference
 
 import hpcvp
 from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.target import AbsorberTarget
 
 C, TRUTH_PPM = 299792.458, 25.0
 ATOM = """
@@ -94,6 +95,40 @@ def test_free_shifts_leave_dalpha_unconstrained(tmp_path):
     path.write_text(f"shift_kms = 0.0\n{CONFIG}")
     with pytest.raises(hpcvp.InputError, match="no transition constrains"):
         hpcvp.fit(path)
+
+
+def test_shifts_with_gaussian_priors_widen_dalpha(tmp_path):
+    path = write_absorber(tmp_path)
+    plain = hpcvp.fit(path)["dalpha_error_ppm"]
+    path.write_text(f"shift_kms = {{ value = 0.0, gaussian = [0.0, 0.1] }}\n{CONFIG}")
+    assert 2 * plain < hpcvp.fit(path)["dalpha_error_ppm"] < 20
+
+
+def test_a_line_without_q_is_refused_though_it_is_written_faint(tmp_path):
+    path = write_absorber(tmp_path)
+    (tmp_path / "atom.dat").write_text(ATOM.replace(" 1370", ""))
+    path.write_text(CONFIG.replace("FeII = 12.3", "FeII = 10.3").replace("FeII = 12.8", "FeII = 10.3"))
+    hpcvp.check(path)
+    for command in (hpcvp.fit, lambda path: hpcvp.run(path, tmp_path / "run", max_time=1e-6)):
+        with pytest.raises(hpcvp.InputError, match="gives it no q"):
+            command(path)
+
+
+def test_labels_are_undone_with_their_thermal_fractions(tmp_path):
+    path = write_absorber(tmp_path)
+    path.write_text('broadening = "both"\n' + CONFIG)
+    target = AbsorberTarget(Likelihood(hpcvp.load_model(path).with_values({"thermal_fraction_1": 0.2})))
+    target.settle_on(target.written)
+    other = {"1": "2", "2": "1"}
+    swapped = target.written[[target.names.index(name[:-1] + other.get(name[-1], name[-1])) for name in target.names]]
+    assert np.array_equal(target.labelled_like(swapped[None], target.written)[0], target.written)
+
+
+def test_a_fit_that_runs_out_of_iterations_says_so(tmp_path, monkeypatch):
+    path = write_absorber(tmp_path)
+    assert hpcvp.fit(path)["settled"]
+    monkeypatch.setattr("hpcvp.api.absorbers.MAX_ITERATIONS", 2)
+    assert "NOT A MINIMUM" in hpcvp.fit(path)["notes"][0]
 
 
 def test_check_says_each_assumption_once(tmp_path):

@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "first_model": {"absorber", "formats"},
     "results": {"sampling", "absorber", "exoplanet", "ensemble"},
     "catalogue": {"results", "formats", "ensemble"},
-    "cluster": {"catalogue"},
+    "cluster": set(),
     "scaling": {"absorber", "formats", "results"},
     "paper_cases": {"sampling", "absorber", "results", "catalogue"},
 }

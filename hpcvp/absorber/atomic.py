@@ -1,5 +1,6 @@
 """Atomic and molecular data, and how each line moves with a fundamental constant."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ C_KMS = 299792.458
 LYMAN_ALPHA_A = 1215.6701
 # Isotopic and hyperfine structure spans up to 5 km/s (Mn II); distinct transitions lie further apart.
 STRUCTURE_KMS = 6.0
+TAU_PER_NF_LAMBDA, DAMPING_KMS = 1.497364e-15, 1e-13 / (4 * math.pi)  # for λ in Å and b in km/s
 
 
 def element_of(ion: str) -> str:
@@ -50,6 +52,16 @@ class Transition:
     @property
     def gamma_per_s(self) -> float:
         return self.lines[0].gamma_per_s
+
+    @property
+    def strength(self) -> float:
+        """τ0 = this·N/b."""
+        return TAU_PER_NF_LAMBDA * self.oscillator_strength * self.wavelength_a
+
+    @property
+    def damping_kms(self) -> float:
+        """The Voigt parameter a = this/b."""
+        return DAMPING_KMS * self.gamma_per_s * self.wavelength_a
 
     @property
     def sensitivity(self) -> float | None:

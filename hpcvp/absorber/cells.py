@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.absorber import lanes
-from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.lanes import filled, load, total
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.records import Gas, record_type
-from hpcvp.absorber.scales import COLUMN, VELOCITY, WIDTH, Scales, most_column_information
+from hpcvp.absorber.scales import VELOCITY_AXIS, WIDTH_AXIS, Scales, most_column_information, set_column_scales
 from hpcvp.absorber.voigt import INV_SQRT_PI, exp_minus
 from hpcvp.arrays import Floats, Record, Records, Singles
 from hpcvp.compiled import compiled_in_place, inlined
@@ -96,14 +95,15 @@ class Cells:
         """The kernel must hold the best fit."""
         self.gas, self.sight, self.priors = likelihood.kernel.gas, _sight_of(likelihood), scales.axes["prior"].copy()
         self.scales = Scales(scales.axes.copy(), scales.signals.copy())
+        self.scales.signals["in_cells"] = True
 
     def about(self, x: Floats, rng: np.random.Generator) -> Scales:
         """The scales for one path of every coordinate, in new cells."""
         (axes, signals), values = self.scales, np.append(x, self.gas.values[len(x) :])
         offsets = rng.gamma(0.25, size=len(axes)) ** 0.25 * rng.choice([-1, 1], len(axes))
-        half = np.where(axes["kind"] == WIDTH, HALF_LN_B, 0.0)
+        half = np.where(axes["kind"] == WIDTH_AXIS, HALF_LN_B, 0.0)
         b_kms = signals["b_ratio"] * np.exp((values + half * offsets)[signals["b"]])
-        moves = axes["kind"][signals["z"]] == VELOCITY
+        moves = axes["kind"][signals["z"]] == VELOCITY_AXIS
         half[signals["z"]] = moves * HALF_WIDTHS * np.sqrt(b_kms**2 + signals["instrument_b2"])
         axes["half"], axes["anchor"] = half, values + half * offsets
         axes["prior"] = np.maximum(self.priors, (WALL_STIFFNESS / np.where(half > 0, half, np.inf)) ** 2)
@@ -111,9 +111,6 @@ class Cells:
 
         # F already shows the saturation of a line that is resolved.
         unresolved = signals["instrument_b2"] / (signals["widest_kms"] ** 2 + signals["instrument_b2"])
-        terms = signals["column_information"], most_column_information(signals, signals["widest_kms"]) / unresolved**2
-        columns = axes["kind"] == COLUMN
-        weak, most = (np.bincount(signals["log_n"], term, len(axes))[columns] for term in terms)
-        axes["detection"][columns] = np.minimum(weak**-0.5, 1e24)
-        axes["saturation"][columns] = np.maximum(most, np.maximum(2 * axes["fixed"][columns] / LN10**2, 4.0)) ** -0.5
+        most = most_column_information(signals, signals["widest_kms"]) / unresolved**2
+        set_column_scales(self.scales, signals["column_information"], most)
         return self.scales

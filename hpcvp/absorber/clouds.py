@@ -1,7 +1,7 @@
 """Clouds: the components that share one redshift and one width, which jumps move as a whole."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,18 +18,20 @@ class Cloud:
     columns: dict[str, int]  # by ion, where it is free
     rows: tuple[int, ...]
     kind: tuple  # clouds of one kind can trade values and leave the likelihood as it was
+    fractions: tuple[int, ...] = ()  # its thermal share, if that is its own and free
 
     @property
     def coordinates(self) -> list[int]:
-        return [self.z, self.b, *(self.columns[ion] for ion in sorted(self.columns))]
+        return [self.z, self.b, *(self.columns[ion] for ion in sorted(self.columns)), *self.fractions]
 
 
 def find_clouds(model: Model) -> list[Cloud]:
     index = {parameter.name: i for i, parameter in enumerate(model.free)}
     uses = Counter(name for c in model.components for name in (c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ())))
-    groups = defaultdict(list)
+    groups, sharers = defaultdict(list), defaultdict(set)
     for row, component in enumerate(model.components):
         groups[component.z, component.b].append(row)
+        sharers[component.broadening and component.broadening.thermal_fraction].add(component.b)
     clouds = []
     for (z, b), rows in groups.items():
         members = sorted((model.components[row] for row in rows), key=lambda c: c.ion)
@@ -38,8 +40,12 @@ def find_clouds(model: Model) -> list[Cloud]:
         columns = {c.ion: index[c.log_n] for c in members if c.log_n in index}
         if own and plain and columns and z in index and b in index:
             fixed = [None if c.ion in columns else model.parameters[c.log_n].value for c in members]
-            kind = (*((c.ion, c.broadening, c.constant, c.region, c.b_floor_kms) for c in members), *fixed)
-            clouds.append(Cloud(index[z], index[b], columns, tuple(rows), kind))
+            ties, fractions = [c.broadening for c in members], tuple[int, ...]()
+            name = ties[0].thermal_fraction if ties[0] and len(set(ties)) == 1 else None
+            if name and name in index and sharers[name] == {b}:
+                ties, fractions = [tie and replace(tie, thermal_fraction=None) for tie in ties], (index[name],)
+            kind = (*((c.ion, c.constant, c.region, c.b_floor_kms) for c in members), *ties, *fixed)
+            clouds.append(Cloud(index[z], index[b], columns, tuple(rows), kind, fractions))
     return clouds
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from hpcvp.absorber import jumps, scaled_hamiltonian
 from hpcvp.absorber.cells import Cells
+from hpcvp.absorber.cloud_layout import NONE, lay_out
 from hpcvp.absorber.clouds import Cloud
 from hpcvp.absorber.edits import new_editor
 from hpcvp.absorber.fit import BestFit
@@ -41,7 +42,7 @@ class AbsorberExplorer(Explorer):
         self.scales = estimate_scales(likelihood, fit.x, fit.information.diagonal())
         self.editor, gas = new_editor(likelihood), likelihood.kernel.gas
         self.segment_chi2 = likelihood.kernel.pixels.segments["chi2"]
-        self.layout = jumps.lay_out(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
+        self.layout = lay_out(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
         self.units = find_units(likelihood, gas.values)
         velocities, b_kms = gas.values[self.units.z], gas.rows["b_kms"][self.units.rows[:, 0]]
         has_ladder = LADDER_BUDGET // count >= SCOUTS
@@ -127,7 +128,7 @@ class AbsorberExplorer(Explorer):
             may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
             own = [site for site in known if site.window == index]
             if may_enter.any() and (own or self.moves < MANY_WINDOWS or looks_slow(layout, window, draws)):
-                ions = np.nonzero((layout.columns[may_enter] != jumps.NONE).any(axis=0))[0]
+                ions = np.nonzero((layout.columns[may_enter] != NONE).any(axis=0))[0]
                 sites += find_sites(layout, index, window, ions, draws, constants, own)
         # Times are in steps of one coordinate.
         visit_times, leap_times = self.steps * self.counts * ~self.is_blended, LEAP_STEPS * self.counts**2

@@ -14,7 +14,7 @@ def _digest(content: object) -> str:
 
 def fingerprint(likelihood: Likelihood, start: Floats) -> dict[str, str]:
     model = likelihood.model
-    # Single precision, as the kernel has it: the last bits of a simulated or converted spectrum vary with the CPU.
+    # Single precision, since the last bits of a simulated or converted spectrum vary with the CPU.
     pixels = [np.array([p.wavelength_a, p.flux, p.error], np.float32)[:, p.good].tobytes() for p in likelihood.pixels]
     regions = [
         (r.lo_a, r.hi_a, r.continuum, r.slope, r.pivot_a, r.zero, r.shift, vars(r.instrument) | {"path": None})

@@ -65,10 +65,10 @@ def natural_steps(likelihood: Likelihood) -> Floats:
     return np.minimum((likelihood.density.upper - likelihood.density.lower) / 4, most)
 
 
-def minimise(
+def descend(
     likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
-) -> Floats:
-    """The minimum of `objective` nearest `start`. `poll` is called at each iteration, and may raise."""
+) -> tuple[Floats, bool]:
+    """Towards the minimum of `objective` nearest `start`, and whether it was reached. `poll` may raise."""
     lower, upper = likelihood.density.lower, likelihood.density.upper
     x = np.clip(start, lower, upper)
     # Damping in the Hessian's own units would fling a faded component across its prior.
@@ -91,8 +91,14 @@ def minimise(
                 break
             damping *= 3
         if damping >= 1e12 or (len(history) > 5 and history[-6] - history[-1] < SETTLED):
-            break
-    return x
+            return x, True
+    return x, False
+
+
+def minimise(
+    likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
+) -> Floats:
+    return descend(likelihood, start, iterations, poll)[0]
 
 
 def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:

@@ -11,8 +11,10 @@ from hpcvp.compiled import helper, inlined
 LN10 = math.log(10)
 # In units of a region's tolerance on the flux. Cut wings all err the same way, so they get the least.
 WING_FLOOR = 0.015
-B_LINK, FRACTION_LINK, LOG_N_LINK, TIMES_LINK, OVER_LINK, VELOCITY_LINK, CONSTANT_LINK, MINUS_LINKS = range(8)
-LINKED_QUANTITIES = (LN_B, LN_B, LN_N, LN_N, LN_N, VELOCITY, CONSTANT)
+# A row's links, by the field that names the value: the quantity that it moves, and the slope where that is constant.
+LINKS = {"b": (LN_B, 0), "fraction": (LN_B, 0), "log_n": (LN_N, LN10), "times": (LN_N, LN10), "over": (LN_N, -LN10)}
+LINKS |= {"z": (VELOCITY, 1), "constant": (CONSTANT, 1)}
+B_LINK, FRACTION_LINK, LOG_N_LINK = map(list(LINKS).index, ("b", "fraction", "log_n"))
 
 
 @inlined

@@ -1,25 +1,18 @@
 """Lay a model's components and lines out as the records that the compiled code reads."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from hpcvp.absorber import isotopes
 from hpcvp.absorber.atomic import C_KMS, Transition
 from hpcvp.absorber.coordinates import Coordinates
-from hpcvp.absorber.gas import LINKED_QUANTITIES, LN10
-from hpcvp.absorber.model import Model
-from hpcvp.absorber.records import LINE, LINK, LN_N, NODE, REGION, ROW, RULE, Gas
-from hpcvp.absorber.selection import DAMPING_KMS, TAU_PER_NF_LAMBDA, Placed
+from hpcvp.absorber.gas import LINKS
+from hpcvp.absorber.model import SMALLEST_B_KMS, Model
+from hpcvp.absorber.records import LINE, LINK, LN_N, NODE, REGION, ROW, RULE, Gas, record_array
+from hpcvp.absorber.selection import Placed
 from hpcvp.arrays import Records
-
-SMALLEST_B_KMS = 0.01
-
-
-def records(dtype: np.dtype, entries: Iterable[Mapping[str, float]]) -> Records:
-    """Fields that an entry lacks are zero."""
-    return np.array([tuple(entry.get(name, 0) for name in dtype.names or ()) for entry in entries], dtype=dtype)
 
 
 def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Records]:
@@ -32,17 +25,15 @@ def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Recor
         names |= {"z": component.z, "constant": component.constant}
         row: dict[str, float] = {field: index[name] for field, name in names.items()}
         row["first_link"] = len(links)
-        for quantity, name, slope in zip(
-            LINKED_QUANTITIES, names.values(), (0, 0, LN10, LN10, -LN10, 1, 1), strict=True
-        ):
-            links.append({"quantity": 4 * r + quantity, "value": index[name], "derivative": slope})
+        for field, (quantity, slope) in LINKS.items():
+            links.append({"quantity": 4 * r + quantity, "value": row[field], "derivative": slope})
         row["first_minus"] = len(links)
         links += [{"quantity": 4 * r + LN_N, "value": index[name]} for name in component.minus]
         row["stop_link"] = len(links)
         row["b2_constant"], row["b2_share"], row["b2_per_fraction"] = model.b_terms(component)
         # Just under the floor, so that a leader resting on its lower limit keeps its derivative.
         rows.append(row | {"b2_floor": max(component.b_floor_kms, SMALLEST_B_KMS) ** 2 * (1 - 1e-9)})
-    return records(ROW, rows), records(LINK, links)
+    return record_array(ROW, rows), record_array(LINK, links)
 
 
 def _lyman_edge(model: Model, limit: Transition) -> dict[str, float]:
@@ -65,14 +56,9 @@ def _transition_fields(model: Model, transition: Transition, rules: list[dict], 
     fields["stop_rule"] = len(rules)
     if transition.is_lyman_limit:
         return fields | _lyman_edge(model, transition)
-    strength = TAU_PER_NF_LAMBDA * transition.oscillator_strength * transition.wavelength_a
     fields["shift1"], fields["shift2"] = transition.shift_kms()
-    fields |= {
-        "strength": strength,
-        "ln_strength": math.log(strength),
-        "offset": C_KMS * math.log(transition.wavelength_a),
-    }
-    return fields | {"damping_kms": DAMPING_KMS * transition.gamma_per_s * transition.wavelength_a}
+    fields |= {"strength": transition.strength, "ln_strength": math.log(transition.strength)}
+    return fields | {"offset": C_KMS * math.log(transition.wavelength_a), "damping_kms": transition.damping_kms}
 
 
 def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
@@ -88,11 +74,11 @@ def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
     shared = {t: _transition_fields(model, t, rules, nodes) for t in dict.fromkeys(p.transition for p in placed)}
     offsets = [C_KMS * math.log((1 + coordinates.reference_z) / region.lo_a) for region in model.regions]
     entries = ((p, shared[p.transition]) for p in placed)
-    lines = records(
+    lines = record_array(
         LINE, (f | {"row": p.row, "region": p.region, "origin": f["offset"] + offsets[p.region]} for p, f in entries)
     )
     order = np.argsort(lines["row"], kind="stable")
-    regions = records(
+    regions = record_array(
         REGION,
         (
             {"continuum": index[r.continuum] if r.continuum else one}
@@ -103,5 +89,5 @@ def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
     for owners, owner_of_line in ((rows, lines["row"][order]), (regions, lines["region"])):
         bounds = np.searchsorted(owner_of_line, np.arange(len(owners) + 1))
         owners["first_line"], owners["stop_line"] = bounds[:-1], bounds[1:]
-    every_row = np.arange(len(rows))
-    return Gas(values, rows, every_row, links, lines, order, records(RULE, rules), records(NODE, nodes), regions)
+    structure = record_array(RULE, rules), record_array(NODE, nodes)
+    return Gas(values, rows, np.arange(len(rows)), links, lines, order, *structure, regions)

@@ -34,7 +34,7 @@ def find_twins(clouds: list[Cloud], lower: Floats, upper: Floats) -> Twins:
 def relabelled(twins: Twins, draws: Floats, reference: Floats, faintest: Floats) -> Floats:
     """(draw, coordinate) with each twin given the label of the one in `reference` that it is most like.
 
-    Columns below `faintest` all count as equal.
+    Values below `faintest` all count as equal: undetected columns, and every thermal share.
     """
     result = draws.copy()
     for family in twins.families():

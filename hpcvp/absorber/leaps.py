@@ -13,8 +13,8 @@ import numpy as np
 
 from hpcvp.absorber import scaled_hamiltonian
 from hpcvp.absorber.basins import Basin, cast, role_scores
+from hpcvp.absorber.cloud_layout import NONE, Layout
 from hpcvp.absorber.edits import Editor
-from hpcvp.absorber.jumps import NONE, Layout
 from hpcvp.absorber.scaled_hamiltonian import Part, Tether
 from hpcvp.absorber.scales import Scales
 from hpcvp.absorber.sites import Site, slots_of

@@ -7,7 +7,7 @@ import numpy as np
 from hpcvp.absorber import matrices
 from hpcvp.absorber.coordinates import Coordinates
 from hpcvp.absorber.entry import LOG_LIKELIHOOD, publish
-from hpcvp.absorber.gas_layout import SMALLEST_B_KMS, lay_out_gas
+from hpcvp.absorber.gas_layout import lay_out_gas
 from hpcvp.absorber.lanes import WIDTH
 from hpcvp.absorber.model import Model
 from hpcvp.absorber.pixel_layout import SEGMENT_PIXELS, allocate_scratch, lay_out_pixels
@@ -42,7 +42,7 @@ class Likelihood:
 
     def _narrowest_b_kms(self) -> float:
         at_limits = self.model.with_values({p.name: p.lower for p in self.model.free if p.kind == "b_kms"})
-        return max(min(at_limits.b_kms(component) for component in self.model.components), SMALLEST_B_KMS)
+        return min(at_limits.b_kms(component) for component in self.model.components)
 
     def _gaussian_priors(self) -> tuple[Floats, Floats]:
         mean, sd = np.array([p.gaussian or (p.value, np.inf) for p in self.model.free]).reshape(-1, 2).T

@@ -15,6 +15,7 @@ from hpcvp.absorber.atomic import AtomicData, is_molecule
 from hpcvp.absorber.spectrum import Instrument, Spectrum
 
 THERMAL_KMS2_PER_K = 0.0166289  # 2k/u
+SMALLEST_B_KMS = 0.01
 
 
 class Kind(StrEnum):
@@ -63,6 +64,13 @@ class Broadening:
     given: Literal["temperature_k", "b_turb_kms", "thermal_fraction"] = "temperature_k"
     value: float = 0.0
     thermal_fraction: str | None = None
+
+    @property
+    def least_b_kms(self) -> float:
+        """The fixed part of the reference b. Below it, the other part's square would be negative."""
+        if self.given == "temperature_k":
+            return (THERMAL_KMS2_PER_K * self.value / self.reference_mass_u) ** 0.5
+        return self.value
 
     def terms(self, mass_u: float) -> tuple[float, float, float]:
         """(c0, c1, c2) in b² = c0 + b_ref²·(c1 + c2·thermal_fraction)."""
@@ -173,7 +181,8 @@ class Model:
         constant, share, per_fraction = self.b_terms(component)
         if component.broadening and component.broadening.thermal_fraction:
             share += per_fraction * self._value(component.broadening.thermal_fraction, values)
-        own = np.maximum(constant + share * self._value(component.b, values) ** 2, component.b_floor_kms**2) ** 0.5
+        floor_kms = max(component.b_floor_kms, SMALLEST_B_KMS)
+        own = np.maximum(constant + share * self._value(component.b, values) ** 2, floor_kms**2) ** 0.5
         return own if values else float(own)
 
     @property

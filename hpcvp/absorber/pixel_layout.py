@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from hpcvp.absorber import coarse_grid
-from hpcvp.absorber.gas_layout import records
 from hpcvp.absorber.lanes import WIDTH
 from hpcvp.absorber.model import Model
-from hpcvp.absorber.records import CUMULATIVE_POINTS, LEVEL, PIECE, SEGMENT, TEAM, Gas, Pixels, Scratch
+from hpcvp.absorber.records import CUMULATIVE_POINTS, LEVEL, PIECE, SEGMENT, TEAM, Gas, Pixels, Scratch, record_array
 from hpcvp.absorber.selection import RegionPixels
 from hpcvp.absorber.spectrum import GaussianProfile, Instrument
 from hpcvp.arrays import Floats, Ints
@@ -120,7 +119,12 @@ def lay_out_pixels(
         inverse_error[where[pixels.good]] = 1 / pixels.error[pixels.good]
         lever[where] = pixels.wavelength_a / (region.pivot_a or (region.lo_a + region.hi_a) / 2) - 1
     weights = aligned_zeros(levels[-1]["stop_weight"])
-    tables = records(SEGMENT, segments), records(LEVEL, levels), np.concatenate(all_edges), np.concatenate(cumulatives)
+    tables = (
+        record_array(SEGMENT, segments),
+        record_array(LEVEL, levels),
+        np.concatenate(all_edges),
+        np.concatenate(cumulatives),
+    )
     finest = tables[1]["samples"][tables[0]["stop_level"] - 1]
     tables[0]["first_background"] = np.cumsum(finest) - finest
     tables[0]["signal"] = np.add.reduceat(((1.0 - flux) * inverse_error) ** 2, tables[0]["first_pixel"])

@@ -1,5 +1,6 @@
 """The arrays that the compiled χ² works on. Velocities are c·ln λ in km/s, up to a constant."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,11 @@ from hpcvp.sampling.team import Team
 def record_type(ints: str = "", floats: str = "", singles: str = "") -> np.dtype:
     groups = ((ints, np.int64), (floats, np.float64), (singles, np.float32))
     return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
+
+
+def record_array(dtype: np.dtype, entries: Iterable[Mapping[str, float]]) -> Records:
+    """Fields that an entry lacks are zero."""
+    return np.array([tuple(entry.get(name, 0) for name in dtype.names or ()) for entry in entries], dtype=dtype)
 
 
 # Each component has four quantities, at 4·row + these, that its lines depend on.

@@ -16,11 +16,11 @@ from hpcvp.absorber import edits, guide
 from hpcvp.absorber.edits import Editor
 from hpcvp.absorber.gas import LN10
 from hpcvp.absorber.scales import (
-    COLUMN,
-    PLAIN,
+    COLUMN_AXIS,
+    PLAIN_AXIS,
     STEPS_ACROSS,
-    VELOCITY,
-    WIDTH,
+    VELOCITY_AXIS,
+    WIDTH_AXIS,
     Scales,
     column_at,
     column_position,
@@ -72,10 +72,10 @@ def _place(path: Path, n: int) -> None:
     work, i = path.work, path.coordinates[n]
     axis = path.scales.axes[i]
     path.values[i] = work[POSITION, n]
-    if axis.kind == COLUMN:
+    if axis.kind == COLUMN_AXIS:
         ln_column, rate, work[BEND, n] = column_at(axis, work[POSITION, n], math.sqrt(path.beta))
         path.values[i], work[RATE, n], axis.linear = ln_column / LN10, rate / LN10, math.exp(ln_column)
-    elif axis.kind == WIDTH:
+    elif axis.kind == WIDTH_AXIS:
         axis.linear = math.exp(work[POSITION, n])
 
 
@@ -164,27 +164,29 @@ def _begin(density: Density, path: Path, part: Part) -> None:
     work, axes, root_beta = path.work, path.scales.axes, math.sqrt(path.beta)
     for row in path.rows:  # a row may share its N or b with rows that stand still
         log_n, b = path.scales.signals[row].log_n, path.scales.signals[row].b
-        axes[log_n].linear = math.exp(LN10 * path.values[log_n]) if axes[log_n].kind == COLUMN else axes[log_n].linear
-        axes[b].linear = math.exp(path.values[b]) if axes[b].kind == WIDTH else axes[b].linear
+        if axes[log_n].kind == COLUMN_AXIS:
+            axes[log_n].linear = math.exp(LN10 * path.values[log_n])
+        if axes[b].kind == WIDTH_AXIS:
+            axes[b].linear = math.exp(path.values[b])
     for n, i in enumerate(path.coordinates):
         axis, lower, upper = axes[i], density.lower[i], density.upper[i]
         axis.boost = part.boosts[n]
         axis.tether = (1 - path.beta) * path.tether.precision[n, n] if len(path.tether.centre) else 0.0
         axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + path.beta * axis.fixed)
         work[RATE, n], work[BEND, n] = 1.0, 0.0
-        if axis.kind == VELOCITY:
+        if axis.kind == VELOCITY_AXIS:
             lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
         for row, value in ((POSITION, path.values[i]), (LOWER, lower), (UPPER, upper)):
-            work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN else value
-        if axis.kind == COLUMN:
+            work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN_AXIS else value
+        if axis.kind == COLUMN_AXIS:
             rate = 0.0
             if len(path.tether.centre):
                 rate = column_at(axis, column_position(axis, path.tether.centre[n], root_beta), root_beta)[1] / LN10
             prior = max(1.0, (STEPS_ACROSS / (work[UPPER, n] - work[LOWER, n])) ** 2)
             axis.scale = axis.boost / math.sqrt(prior + axis.tether * rate**2)
         _place(path, n)
-    _rescale(path, WIDTH)
-    _rescale(path, VELOCITY)
+    _rescale(path, WIDTH_AXIS)
+    _rescale(path, VELOCITY_AXIS)
     for n, i in enumerate(path.coordinates):
         work[SCALE, n] = axes[i].scale
 
@@ -193,12 +195,12 @@ def _begin(density: Density, path: Path, part: Part) -> None:
 def _follow(editor: Editor, path: Path, size: float, steps: int) -> bool:
     for step in range(steps + 1):
         if step > 0:
-            _drift(path, COLUMN, size)
-            _drift(path, PLAIN, size)
-            _rescale(path, WIDTH)
-            _drift(path, WIDTH, size)
-            _rescale(path, VELOCITY)
-            _drift(path, VELOCITY, size)
+            _drift(path, COLUMN_AXIS, size)
+            _drift(path, PLAIN_AXIS, size)
+            _rescale(path, WIDTH_AXIS)
+            _drift(path, WIDTH_AXIS, size)
+            _rescale(path, VELOCITY_AXIS)
+            _drift(path, VELOCITY_AXIS, size)
         if not _kick(editor, path, size if 0 < step < steps else size / 2):
             return False
     return True

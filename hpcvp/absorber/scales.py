@@ -15,10 +15,10 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import Kind
 from hpcvp.absorber.records import record_type
 from hpcvp.arrays import Floats, Ints, Record, Records
-from hpcvp.compiled import compiled_in_place, helper, inlined, labels
+from hpcvp.compiled import compiled_in_place, helper, inlined, runtime_constants
 
-PLAIN, COLUMN, VELOCITY, WIDTH = labels(0, 1, 2, 3)
-_KINDS = {Kind.LOG_N: COLUMN, Kind.Z: VELOCITY, Kind.B: WIDTH}
+PLAIN_AXIS, COLUMN_AXIS, VELOCITY_AXIS, WIDTH_AXIS = runtime_constants(0, 1, 2, 3)
+_KINDS = {Kind.LOG_N: COLUMN_AXIS, Kind.Z: VELOCITY_AXIS, Kind.B: WIDTH_AXIS}
 STEPS_ACROSS = 5.0  # a prior's range, at the least
 SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this central optical depth
 
@@ -29,9 +29,10 @@ AXIS = record_type(
     ints="kind", floats="prior fixed gain detection saturation linear information tether boost scale anchor half"
 )
 # One component: its signal-to-noise ratio is `per_column`·N/√W while weak and `per_b`·b/√W once saturated.
-# From `widest_kms` on, what the spectrum shows of it in its cells: `seen` like `per_column`, the rest for unit N².
+# If `in_cells`, the fields from `widest_kms` on say what the spectrum shows of it there: `seen` like `per_column`,
+# the rest for unit N².
 SIGNAL = record_type(
-    ints="log_n z b",
+    ints="log_n z b in_cells",
     floats="per_column per_b b_ratio instrument_b2 width_cap "
     "widest_kms seen_column seen_shift column_information width_information",
 )
@@ -70,7 +71,7 @@ def _width_information(signal: Record, column: float) -> float:
     weak = signal.per_column * column
     unsaturated = 0.24 * weak**2
     most = unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
-    if not signal.widest_kms:
+    if not signal.in_cells:
         return most
     # Once saturated, a line that is not resolved shows its b through its equivalent width.
     seen, full = signal.seen_column * column, signal.per_b * signal.widest_kms
@@ -83,7 +84,7 @@ def _width_information(signal: Record, column: float) -> float:
 def _velocity_information(signal: Record, column: float, b_kms: float) -> float:
     weak, full, inverse_w2 = signal.per_column * column, signal.per_b * b_kms, 1 / (b_kms**2 + signal.instrument_b2)
     amplitude = weak * full / (weak + full)
-    if signal.widest_kms:
+    if signal.in_cells:
         seen = signal.seen_shift * column
         amplitude = min(amplitude, seen * full / (seen * signal.instrument_b2 * inverse_w2 + full))
     ratio2 = amplitude**2 * math.sqrt(inverse_w2)
@@ -103,7 +104,7 @@ def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta
     for row in rows:
         signal = scales.signals[row]
         column = axes[signal.log_n].linear
-        if kind == WIDTH:
+        if kind == WIDTH_AXIS:
             axes[signal.b].information += _width_information(signal, column)
         else:
             axes[signal.z].information += _velocity_information(signal, column, signal.b_ratio * axes[signal.b].linear)
@@ -160,35 +161,37 @@ def most_column_information(signals: Records, b_kms: Floats) -> Floats:
     return (0.4 * signals["per_b"] * b_kms) ** 2 / np.sqrt(b_kms**2 + signals["instrument_b2"])
 
 
+def set_column_scales(scales: Scales, weak: Floats, most: Floats) -> None:
+    """From what each component tells of its N while weak, and the most that it can tell of its ln N."""
+    axes = scales.axes
+    weak, most = (np.bincount(scales.signals["log_n"], terms, len(axes)) + 1e-60 for terms in (weak, most))
+    axes["detection"] = np.minimum(weak**-0.5, 1e24)
+    axes["saturation"] = np.minimum(np.maximum(most, 2 * axes["fixed"] / LN10**2) ** -0.5, 0.5)
+
+
 def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -> Scales:
     """`information` is the diagonal of JᵀJ at the coordinates `best`."""
     likelihood.chi2(best)
     gas, density, count = likelihood.kernel.gas, likelihood.density, len(best)
     signals, axes = _signals(likelihood), np.zeros(len(gas.values), AXIS)
     free = axes[:count]
-    free["kind"] = [_KINDS.get(parameter.kind, PLAIN) for parameter in likelihood.model.free]
+    free["kind"] = [_KINDS.get(parameter.kind, PLAIN_AXIS) for parameter in likelihood.model.free]
     gaussian = density.precision * np.where(density.logarithmic, density.mean**2, 1.0)
     free["prior"] = (STEPS_ACROSS / (density.upper - density.lower)) ** 2 + gaussian
     free["fixed"], free["gain"] = information, 1.0
     axes["linear"][signals["log_n"]] = 10 ** gas.values[signals["log_n"]]
     axes["linear"][signals["b"]] = np.exp(gas.values[signals["b"]])
 
-    def by_column(terms: Floats) -> Floats:
-        return np.bincount(signals["log_n"], terms, len(axes))[:count] + 1e-60
-
-    instrument_b = np.sqrt(signals["instrument_b2"])
+    scales, instrument_b = Scales(axes, signals), np.sqrt(signals["instrument_b2"])
     typical_b = np.maximum(gas.rows["b_kms"], 1.5 * instrument_b)
-    free["detection"] = np.minimum(by_column(signals["per_column"] ** 2 / (1.2 * instrument_b)) ** -0.5, 1e24)
-    most = by_column(most_column_information(signals, typical_b))
-    free["saturation"] = np.minimum(np.maximum(most, 2 * information / LN10**2) ** -0.5, 0.5)
+    weak = signals["per_column"] ** 2 / (1.2 * instrument_b)
+    set_column_scales(scales, weak, most_column_information(signals, typical_b))
     # A sum's total and a column with a Gaussian prior are as stiff at any N.
-    stiff = np.isin(np.arange(count), gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]) | (
-        gaussian > 0
-    )
-    free["kind"][(free["kind"] == COLUMN) & (stiff | (by_column(np.ones(len(signals))) < 1))] = PLAIN
+    totals = gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]
+    follows_signal = np.isin(np.arange(count), np.setdiff1d(signals["log_n"], totals)) & (gaussian == 0)
+    free["kind"][(free["kind"] == COLUMN_AXIS) & ~follows_signal] = PLAIN_AXIS
 
-    scales = Scales(axes, signals)
-    for kind in (VELOCITY, WIDTH):
+    for kind in (VELOCITY_AXIS, WIDTH_AXIS):
         _update_from_python(scales, np.arange(count), gas.every_row, kind)
         chosen = free["kind"] == kind
         free["gain"][chosen] = np.maximum(information[chosen] / (free["information"] + free["prior"])[chosen], 1.0)

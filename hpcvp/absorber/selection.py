@@ -11,10 +11,8 @@ from hpcvp.absorber.spectrum import GaussianProfile, good_pixels, within
 from hpcvp.arrays import Flags, Floats
 from hpcvp.errors import InputError
 
-TAU_PER_NF_LAMBDA = 1.497364e-15  # τ0 = this·N·f·λ/b, for λ in Å and b in km/s
-DAMPING_KMS = 1e-13 / (4 * math.pi)  # a = this·Γ·λ/b
 VPFIT_MARGIN_PIXELS, VPFIT_TABULATED_MARGIN_PIXELS = 20.57, 50.0
-NEGLIGIBLE_TAU = 1e-7
+NEGLIGIBLE_TAU, VISIBLE_TAU = 1e-7, 1e-3
 
 
 @dataclass(frozen=True)
@@ -78,12 +76,11 @@ def _extents(model: Model, pixels: list[RegionPixels]) -> Floats:
 def _near(model: Model, extents: Floats, component: Component, table: Floats) -> tuple[Flags, Floats]:
     """Whether each (region, transition) counts, and its optical depth there."""
     lo, hi, margin_below, margin_above, instrument = extents.T[..., None]
-    rest_a, oscillator, gamma = table
+    rest_a, oscillator, strengths, dampings = table
     z, b = model.parameters[component.z], model.parameters[component.b]
     centres = C_KMS * np.log(rest_a * (1 + z.value))
     distance = np.maximum(np.maximum(lo - centres, centres - hi), 0.0)
     column, b_kms = 10 ** model.log_n(component), model.b_kms(component)
-    strengths, dampings = TAU_PER_NF_LAMBDA * oscillator * rest_a, DAMPING_KMS * gamma * rest_a
     tau = _tau_at(distance, column, b_kms, strengths, dampings)
     if model.line_rule == "vpfit":
         margins = np.where(centres < lo, margin_below, margin_above)
@@ -97,7 +94,7 @@ def _near(model: Model, extents: Floats, component: Component, table: Floats) ->
 
 
 def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed], list[Placed]]:
-    """The lines that count, by region; and those left out that would absorb by more than 0.001."""
+    """The lines that count, by region; and those left out that would absorb visibly."""
     counted: list[Placed] = []
     left_out: list[Placed] = []
     tables: dict[str, Floats] = {}
@@ -106,14 +103,14 @@ def place_lines(model: Model, pixels: list[RegionPixels]) -> tuple[list[Placed],
         transitions = model.atomic.transitions(component.ion)
         if component.ion not in tables:
             tables[component.ion] = np.array(
-                [(t.wavelength_a, t.oscillator_strength, t.gamma_per_s) for t in transitions]
+                [(t.wavelength_a, t.oscillator_strength, t.strength, t.damping_kms) for t in transitions]
             ).T
         near, tau = _near(model, extents, component, tables[component.ion])
         if transitions[0].is_lyman_limit:
             edge_a = transitions[1].wavelength_a * (1 + model.parameters[component.z].upper)
             thick = model.log_n(component) > model.lyman_limit_log_n or model.line_rule == "all"
             near[:, 0] = [thick and p.wavelength_a[0] < edge_a * 1.0002 for p in pixels]
-        for region, k in zip(*np.nonzero(near | (tau > 1e-3)), strict=True):
+        for region, k in zip(*np.nonzero(near | (tau > VISIBLE_TAU)), strict=True):
             if component.region in (None, region):
                 (counted if near[region, k] else left_out).append(
                     Placed(int(region), row, transitions[k], tau[region, k])

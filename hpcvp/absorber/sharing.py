@@ -32,10 +32,10 @@ def pool_slopes(scratch: Scratch, rows: Ints, value_count: Any, chi2: float) -> 
     if scratch.team[0].size == 1:
         return chi2
     sent, received, count = scratch.mailbox[0], scratch.mailbox[1], value_count + 4 * len(rows)
-    for n in range(count):
-        sent[n] = (
-            scratch.value_slopes[n] if n < value_count else scratch.quantity_slopes[_quantity(rows, n - value_count)]
-        )
+    for n in range(value_count):
+        sent[n] = scratch.value_slopes[n]
+    for n in range(count - value_count):
+        sent[value_count + n] = scratch.quantity_slopes[_quantity(rows, n)]
     sent[count] = chi2
     add_up(scratch.team[0], sent[: count + 1], received)
     for n in range(value_count):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.absorber.basins import LEAST_MEMBERS, Basin, covariance_of, find_basins, unvisited
-from hpcvp.absorber.jumps import NONE, Layout
+from hpcvp.absorber.cloud_layout import NONE, Layout
 from hpcvp.absorber.windows import lies_in
 from hpcvp.arrays import Floats, Ints
 

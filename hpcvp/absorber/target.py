@@ -12,6 +12,7 @@ from hpcvp.absorber.fingerprint import fingerprint
 from hpcvp.absorber.fit import describe_fit, minimise
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Model
+from hpcvp.absorber.validation import check_atomic_data
 from hpcvp.arrays import Floats, some_of
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
@@ -55,7 +56,9 @@ class AbsorberTarget(Target):
         return fingerprint(self.likelihood, self.written)
 
     def optimise(self, rng: np.random.Generator) -> Floats:
-        return minimise(self.likelihood, self.written, poll=self.poll)
+        best = minimise(self.likelihood, self.written, poll=self.poll)
+        check_atomic_data(self.likelihood, best)
+        return best
 
     def settle_on(self, start: Floats) -> None:
         self.fit = describe_fit(self.likelihood, start)

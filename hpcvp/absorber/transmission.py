@@ -12,10 +12,10 @@ from hpcvp.absorber.lanes import WIDTH, Lanes, counting, filled, load, store
 from hpcvp.absorber.records import Kernel, Scratch, Span
 from hpcvp.absorber.voigt import SMALL_DAMPING, damped_core, exp_minus, lightly_damped_core, wing
 from hpcvp.arrays import Record, Singles
-from hpcvp.compiled import inlined, labels
+from hpcvp.compiled import inlined, runtime_constants
 
 KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
-UNEDITED, EDITED, ALL = labels(1, 2, 3)  # which lines
+UNEDITED, EDITED, ALL = runtime_constants(1, 2, 3)  # which lines
 
 
 class Grid(NamedTuple):

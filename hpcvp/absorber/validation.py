@@ -7,10 +7,10 @@ import numpy as np
 from hpcvp.absorber.atomic import C_KMS, Transition, is_molecule
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Kind
-from hpcvp.absorber.selection import Placed
+from hpcvp.absorber.selection import VISIBLE_TAU, Placed
+from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 
-VISIBLE_TAU = 1e-3
 COARSEST_WAVELENGTH_KMS = 0.1  # 1 ppm moves an iron line by 0.02 km/s
 UNKNOWN_MOTION_KMS = 0.3  # what 10 ppm does to a very sensitive line
 HARMLESS_SIGMAS = 0.25
@@ -18,12 +18,12 @@ SYMBOLS = {Kind.DALPHA: "Δα/α", Kind.DMU: "Δμ/μ"}
 
 
 def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str) -> bool:
-    """Whether free redshifts and region shifts together could not undo the lines' motion with the constant."""
+    """Whether redshifts and region shifts with flat priors could not undo the lines' motion with the constant."""
     model = likelihood.model
-    edges = defaultdict(list)
+    loose, edges = {parameter.name for parameter in model.free if not parameter.gaussian}, defaultdict(list)
     for placed in visible:
         component = model.components[placed.row]
-        ends = [n if n and model.parameters[n].free else "" for n in (component.z, model.regions[placed.region].shift)]
+        ends = [n if n and n in loose else "" for n in (component.z, model.regions[placed.region].shift)]
         motion = placed.transition.shift_kms()[0] if component.constant == constant else 0.0
         edges[ends[0]].append((ends[1], motion))
         edges[ends[1]].append((ends[0], -motion))
@@ -40,18 +40,18 @@ def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str
     return False
 
 
-def _worst_bias(likelihood: Likelihood, transition: Transition, doubt_kms: float) -> float:
+def _worst_bias(likelihood: Likelihood, x: Floats, transition: Transition, doubt_kms: float) -> float:
     """The most that misplacing a transition could move any parameter, in units of its error: √Δχ²."""
     lines, chosen = likelihood.kernel.gas.lines, [placed.transition is transition for placed in likelihood.lines]
-    origins, before = lines["origin"].copy(), likelihood.fluxes(likelihood.start)
+    origins, before = lines["origin"].copy(), likelihood.fluxes(x)
     lines["origin"][chosen] += doubt_kms
-    after = likelihood.fluxes(likelihood.start)
+    after = likelihood.fluxes(x)
     lines["origin"] = origins
     changes = zip(before, after, likelihood.pixels, strict=True)
     return float(np.sqrt(sum(np.sum(((a - b)[p.good] / p.error[p.good]) ** 2) for a, b, p in changes)))
 
 
-def _check_atomic_data(likelihood: Likelihood, placed: Placed, symbol: str) -> None:
+def _check_transition(likelihood: Likelihood, x: Floats, placed: Placed, symbol: str) -> None:
     """Poor data are harmless in a line too weak to pull the fit, such as Cr II 2026 beside Zn II."""
     model, transition = likelihood.model, placed.transition
     step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
@@ -63,11 +63,21 @@ def _check_atomic_data(likelihood: Likelihood, placed: Placed, symbol: str) -> N
         fault = f"its wavelength only to {1000 * step_kms:.0f} m/s. Use a laboratory value with more digits"
     else:
         return
-    if _worst_bias(likelihood, transition, doubt_kms) > HARMLESS_SIGMAS:
+    if _worst_bias(likelihood, x, transition, doubt_kms) > HARMLESS_SIGMAS:
         raise InputError(
             f"{model.name}: {transition.name} in region {placed.region + 1} is tied to {symbol}, but "
             f"{model.atomic.origin} gives {fault}, mask it, drop the region, or free that ion from the constant."
         )
+
+
+def check_atomic_data(likelihood: Likelihood, x: Floats) -> None:
+    """At the written values, and again at the best fit, in which a faint line may have grown."""
+    model = likelihood.model
+    lines = sorted((p for p in likelihood.lines if not p.transition.is_lyman_limit), key=lambda placed: placed.tau)
+    for constant in (parameter for parameter in model.free if parameter.kind in CONSTANTS):
+        tied = {p.transition: p for p in lines if model.components[p.row].constant == constant.name}
+        for placed in tied.values():
+            _check_transition(likelihood, x, placed, SYMBOLS[constant.kind])
 
 
 def validate(likelihood: Likelihood) -> None:
@@ -76,14 +86,12 @@ def validate(likelihood: Likelihood) -> None:
         raise InputError(
             f"{model.name}: χ² is not finite at the written values. Check that each summed total exceeds its members."
         )
+    check_atomic_data(likelihood, likelihood.start)
     visible = [
         placed for placed in likelihood.lines if placed.tau > VISIBLE_TAU and not placed.transition.is_lyman_limit
     ]
     for constant in (parameter for parameter in model.free if parameter.kind in CONSTANTS):
         symbol = SYMBOLS[constant.kind]
-        tied = {p.transition: p for p in reversed(visible) if model.components[p.row].constant == constant.name}
-        for placed in tied.values():
-            _check_atomic_data(likelihood, placed, symbol)
         if not _is_constrained(likelihood, visible, constant.name):
             raise InputError(
                 f"{model.name}: no transition constrains {symbol} ({constant.name}). "

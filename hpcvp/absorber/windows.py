@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hpcvp.absorber.jumps import NONE
+from hpcvp.absorber.cloud_layout import NONE
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.arrays import Flags, Floats, Ints

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from hpcvp import formats
-from hpcvp.absorber.fit import describe_fit, minimise
+from hpcvp.absorber.fit import MAX_ITERATIONS, descend, describe_fit
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS, Model, Simulation
+from hpcvp.absorber.selection import VISIBLE_TAU
 from hpcvp.absorber.simulation import simulated
-from hpcvp.absorber.validation import left_out_lines, validate
+from hpcvp.absorber.validation import check_atomic_data, left_out_lines, validate
 from hpcvp.errors import InputError
 
 Source = Model | str | Path
 File = str | Path | None
 SIMULATED_MODEL = "model.toml"
+UNSETTLED = f"NOT A MINIMUM: χ² was still falling after {MAX_ITERATIONS} iterations. Write it with --out, and fit that."
 
 
 def load_model(source: Source, atom: File = None, setup: File = None) -> Model:
@@ -48,7 +50,7 @@ def describe_check(likelihood: Likelihood) -> dict[str, Any]:
     for index, (region, pixels, flux) in enumerate(
         zip(model.regions, likelihood.pixels, likelihood.fluxes(likelihood.start), strict=True)
     ):
-        lines = sorted((p for p in likelihood.lines if p.region == index and p.tau > 1e-3), key=lambda p: -p.tau)
+        lines = sorted((p for p in likelihood.lines if p.region == index and p.tau > VISIBLE_TAU), key=lambda p: -p.tau)
         chi2 = float(np.sum(((pixels.flux - flux)[pixels.good] / pixels.error[pixels.good]) ** 2))
         entry = {"lo_a": region.lo_a, "hi_a": region.hi_a, "pixels": int(pixels.good.sum()), "chi2": chi2}
         regions.append(entry | {"transitions": list(dict.fromkeys(p.transition.name for p in lines))})
@@ -84,7 +86,9 @@ def fit(source: Source, atom: File = None, setup: File = None, *, out: File = No
     if out and Path(out).exists():
         raise InputError(f"{out}: exists already, and is left as it is. Choose another name.")
     likelihood = checked_likelihood(source, atom, setup, to_vary=True)
-    model, best = likelihood.model, describe_fit(likelihood, minimise(likelihood, likelihood.start))
+    x, settled = descend(likelihood, likelihood.start, MAX_ITERATIONS)
+    check_atomic_data(likelihood, x)
+    model, best = likelihood.model, describe_fit(likelihood, x)
     values, errors = (
         likelihood.coordinates.to_users(best.x),
         best.errors * likelihood.coordinates.gains(best.x),
@@ -113,7 +117,8 @@ def fit(source: Source, atom: File = None, setup: File = None, *, out: File = No
                 f"{stem}_scaled_error_ppm": row["error_scaled"],
             }
     fitted = model.with_free_values(values)
-    return result | {"notes": write_model(fitted, Path(out)) if out else []}
+    notes = [] if settled else [UNSETTLED]
+    return result | {"settled": settled, "notes": notes + (write_model(fitted, Path(out)) if out else [])}
 
 
 def simulate(

@@ -12,7 +12,7 @@ from typing import Any
 from hpcvp.api.running import Problem, merged_settings
 from hpcvp.api.sampling import absorber_problem, run
 from hpcvp.catalogue import ledger
-from hpcvp.catalogue.entries import Entry, read_entries, safe_name
+from hpcvp.catalogue.entries import Entry, read_entries
 from hpcvp.catalogue.ledger import Item
 from hpcvp.catalogue.table import write_table
 from hpcvp.catalogue.worker import Announce, Worker, queue_of, reason_for
@@ -20,9 +20,10 @@ from hpcvp.ensemble import signals
 from hpcvp.ensemble.signals import stop_if_asked
 from hpcvp.ensemble.world import World, everyone
 from hpcvp.errors import InputError, Interrupted
+from hpcvp.files import safe_name
 from hpcvp.results import blinding
-from hpcvp.results.files import STALE_SECONDS, locked
 from hpcvp.results.folder import CHECKPOINT, SUMMARY
+from hpcvp.results.lock import STALE_SECONDS, locked
 from hpcvp.sampling.methods import METHODS
 from hpcvp.sampling.team import Team
 

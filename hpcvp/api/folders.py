@@ -8,8 +8,8 @@ from typing import Any
 from hpcvp.catalogue import ledger
 from hpcvp.errors import InputError
 from hpcvp.results import blinding
-from hpcvp.results.files import live_owner, locked
 from hpcvp.results.folder import ASSETS, PAGE, STATUS, read_json
+from hpcvp.results.lock import live_owner, locked
 
 JOB_SCRIPT = "job.sh"
 REPORT, BLINDED_REPORT = (PAGE, ASSETS), "report-while-blinded"

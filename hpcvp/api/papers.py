@@ -7,8 +7,8 @@ from typing import Any
 from hpcvp.api.running import Progress
 from hpcvp.api.sampling import run
 from hpcvp.ensemble.world import World, everyone
+from hpcvp.files import write_atomically, write_json
 from hpcvp.paper_cases.findings import PUBLISHED, WITH_RED_PAIR, paper_findings
-from hpcvp.results.files import write_atomically, write_json
 from hpcvp.results.folder import load_result
 
 FINDINGS, HISTOGRAMS = "paper.json", "histograms.png"

@@ -18,8 +18,8 @@ def plot_model(likelihood: "Likelihood", path: str | Path) -> list[Path]:
 
     Returns the files: a stack too large for one figure goes on in NAME_2, NAME_3 and so on.
     """
+    from hpcvp.files import write_atomically
     from hpcvp.results.absorber_data import for_plots
-    from hpcvp.results.files import write_atomically
     from hpcvp.results.report import style, words
     from hpcvp.results.report.panels import sheets_of
     from hpcvp.results.report.stack import stack_figure

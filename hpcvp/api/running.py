@@ -16,10 +16,11 @@ from hpcvp.ensemble import loop, signals
 from hpcvp.ensemble.state import LEAST_STORED, RunState
 from hpcvp.ensemble.world import World
 from hpcvp.errors import InputError
+from hpcvp.files import write_json
 from hpcvp.results import blinding, checkpoint, hdf5
 from hpcvp.results.assembly import Findings, Sample, assemble
-from hpcvp.results.files import Lock, locked, write_json
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML, CHECKPOINT, POSTERIOR, STATUS, SUMMARY
+from hpcvp.results.lock import Lock, locked
 from hpcvp.results.statistics import plain
 from hpcvp.sampling.methods import METHODS
 from hpcvp.sampling.methods.base import Method
@@ -210,8 +211,8 @@ def run_problem(
             if not world.is_root:
                 return None
             opened = _Root(problem, out, settings, cleanup.enter_context(locked(out)))
-            if blind is not False:
-                opened.blind(None if blind is True else blind)
+            if blind:
+                opened.blind(blind if isinstance(blind, float) else None)
             return opened
 
         def prepare() -> None:

@@ -9,10 +9,10 @@ from hpcvp.api.kinds import is_orbit
 from hpcvp.api.running import Problem, Progress, run_problem
 from hpcvp.arrays import Floats
 from hpcvp.ensemble.world import World, everyone
-from hpcvp.errors import InputError
+from hpcvp.errors import CannotWrite, InputError
+from hpcvp.files import write_atomically
 from hpcvp.results.assembly import Findings
 from hpcvp.results.blinding import SEALED
-from hpcvp.results.files import write_atomically
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
 
 if TYPE_CHECKING:
@@ -30,8 +30,9 @@ def _export_best_fit(model: "Model", findings: Findings, folder: Path) -> None:
         try:
             write_model(best, path)
             path.replace(folder / name)
-        except InputError as error:  # a fort.13 cannot hold every model, and the draws are safe already
-            path.unlink(missing_ok=True)
+        except CannotWrite:
+            raise
+        except InputError as error:  # a fort.13 cannot hold every model
             write_atomically(folder / f"{name}.not_written", f"{error}\n".encode())
 
 

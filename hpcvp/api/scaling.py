@@ -18,6 +18,13 @@ from hpcvp.scaling.measuring import measure
 TABLE, FIGURE = "scaling.csv", "scaling.png"
 
 
+def _write_table(path: Path, rows: list[dict[str, Any]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
 def measure_scaling(
     out: str | Path,
     max_ranks: int | None = None,
@@ -42,12 +49,9 @@ def measure_scaling(
             measured[run] = measure(run, folder, seconds or (1.0 if quick else 30.0))
             shutil.rmtree(folder)
         rows.append(measured[run] | {"series": case.series})
+        _write_table(out / TABLE, rows)  # each time, so that a failed case or a time limit loses no other
         if progress:
             progress(rows[-1])
-    with (out / TABLE).open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
     with styled():
         scaling_figure(rows).savefig(out / FIGURE, dpi=150)
     return rows

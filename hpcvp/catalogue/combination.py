@@ -12,10 +12,11 @@ from hpcvp.catalogue.measurements import HEADINGS, MU, Measurement, choose_colum
 from hpcvp.errors import InputError
 from hpcvp.formats.tables import Table, column_name, read_table
 
-UNLIKELY = 0.01
+UNLIKELY, SCATTERED = 0.01, "The values scatter more than their errors allow, so this error is too small."
 FLAGS = {
     "poor_fit": "have χ²/ndf well above 1, so their errors may be too small",
     "prior_limited": "are shaped by a prior limit, so their errors are not the data's alone",
+    "several_labels": "measure the constant under further labels too, which only their own summaries show",
     "simulated": "come from simulated data",
 }
 
@@ -44,7 +45,7 @@ def _dipole(table: Table, kept: Sequence[Measurement], fit_scatter: bool) -> tup
     fit = estimates.dipole(*_arrays(placed), positions, fit_scatter)
     if fit is None:
         return None, [f"No dipole is fitted: it needs {estimates.LEAST_SIGHT_LINES} sight lines spread over the sky."]
-    if positions[:, 0].max() <= 24 and table.find(*sky.RA) not in (*table.units, "ra_deg", None):
+    if positions[:, 0].max() <= 24 and (ra := table.find(*sky.RA)) and not sky.unit_of(table, ra):
         return None, ["No dipole is fitted: every ra is below 24. Head the column `ra (h)` or `ra (deg)`."]
     missing = len(kept) - len(placed)
     return fit, [f"The dipole leaves out {missing} row(s) with no coordinates."] if missing else []
@@ -55,7 +56,7 @@ def _cautions(table: Table, kept: Sequence[Measurement], mean: dict[str, Any]) -
     if unconverged := _cells(table, kept, "status").count(ledger.NOT_CONVERGED):
         notes.append(f"{unconverged} row(s) have NOT CONVERGED; do not quote this result.")
     if mean["dof"] and mean["p_value"] < UNLIKELY and mean["extra_scatter_ppm"] is None:
-        notes.append("The values scatter more than their errors allow, so this error is too small. Try --fit-scatter.")
+        notes.append(f"{SCATTERED} Try --fit-scatter.")
     if repeated := len(kept) - len({m.row.cells for m in kept}):
         notes.append(f"{repeated} row(s) repeat an earlier one exactly, and count twice.")
     counts = {meaning: _cells(table, kept, flag).count("true") for flag, meaning in FLAGS.items()}

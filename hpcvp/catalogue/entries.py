@@ -1,7 +1,5 @@
 """The input table: one absorber to a row."""
 
-import hashlib
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,12 +19,6 @@ class Entry:
     setup: Path | None
     position: sky.Position | None
     carried: dict[str, str]  # the cells that pass to the output table, by heading
-
-
-def safe_name(name: str) -> str:
-    """For a folder or a job. A name that had to change gets a hash of itself, so that no two become one."""
-    safe = re.sub(r"[^A-Za-z0-9_.+-]+", "_", name).strip("_.+-")[:60]
-    return safe if safe == name else f"{safe or 'absorber'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def _entry(table: Table, row: Row) -> Entry:

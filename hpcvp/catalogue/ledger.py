@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from hpcvp.errors import InputError
-from hpcvp.results.files import live_owner, write_json
+from hpcvp.files import write_json
 from hpcvp.results.folder import SUMMARY, read_json
+from hpcvp.results.lock import live_owner
 
 MANIFEST, TABLE, RUNS, CLAIMS, OUTCOME = "catalogue.json", "catalogue.csv", "runs", ".claims", "outcome.json"
 CONVERGED, NOT_CONVERGED, FAILED = "converged", "not converged", "failed"

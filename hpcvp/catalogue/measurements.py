@@ -53,15 +53,23 @@ def _scale(table: Table, column: str, unit: str | None) -> float:
     return sizes.pop()
 
 
+def _filled(table: Table, names: Sequence[str]) -> str | None:
+    column = table.find(*names)
+    return column if column and any(table.text(row, column) for row in table.rows) else None
+
+
+def _errors_of(table: Table, value: str) -> str:
+    """The column named after the values, or else a plain one, unless that may be the other constant's."""
+    own = [f"{value.removesuffix('_ppm')}_{name}" for name in ("error_ppm", "error", "err")]
+    if value in MU and _filled(table, ALPHA) and not table.find(*own):
+        raise InputError(f"{table.path}: has both Δα/α and Δμ/μ, but no {own[0]}. Name the errors with --error.")
+    return table.find(*own) or table.require(*ERRORS)
+
+
 def choose_columns(table: Table, value: str | None, error: str | None, unit: str | None) -> Columns:
-    if value:
-        value = table.require(column_name(value))
-    else:
-        present = filter(None, (table.find(*ALPHA), table.find(*MU)))
-        filled = (column for column in present if any(table.text(row, column) for row in table.rows))
-        value = next(filled, None) or table.require(*ALPHA)
-    own_error = {"dmu_ppm": ("dmu_error_ppm",), "optimiser_ppm": ("optimiser_error_ppm",)}.get(value, ())
-    error = table.require(column_name(error)) if error else table.require(*own_error, *ERRORS)
+    wanted = column_name(value) if value else _filled(table, ALPHA) or _filled(table, MU)
+    value = table.require(wanted) if wanted else table.require(*ALPHA)
+    error = table.require(column_name(error)) if error else _errors_of(table, value)
     return Columns(value, error, _scale(table, value, unit), _scale(table, error, unit))
 
 
@@ -105,13 +113,12 @@ def select(
 ) -> tuple[list[Measurement], dict[str, int]]:
     """The rows to combine, and how many were left out for each reason."""
     tests = {text: condition(table, text) for text in where}
-    usable = [row for row in table.rows if not _verdict_against(table, row, columns.value, include_unconverged)]
+    verdicts = [_verdict_against(table, row, columns.value, include_unconverged) for row in table.rows]
+    usable = [row for row, verdict in zip(table.rows, verdicts, strict=True) if not verdict]
     rules = [_scatter_rule(table, text, usable) for text in add_scatter]
-    kept, left_out = [], Counter[str]()
-    for row in table.rows:
-        reason = _verdict_against(table, row, columns.value, include_unconverged)
-        reason = reason or next((f"not {text}" for text, holds in tests.items() if not holds(row)), None)
-        if reason:
+    kept, left_out = [], Counter(filter(None, verdicts))
+    for row in usable:
+        if reason := next((f"not {text}" for text, holds in tests.items() if not holds(row)), None):
             left_out[reason] += 1
             continue
         error = table.number(row, columns.error)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from hpcvp.catalogue import ledger
-from hpcvp.catalogue.combination import FLAGS, UNLIKELY
+from hpcvp.catalogue.combination import FLAGS, SCATTERED, UNLIKELY
 from hpcvp.catalogue.estimates import weighted_mean
 from hpcvp.catalogue.figures import Rows, column, optimiser_figure, redshift_figure
 from hpcvp.errors import InputError
@@ -12,7 +12,7 @@ from hpcvp.results.report import words
 from hpcvp.results.report.page import Headline, Page, Plot, Section, Table
 from hpcvp.results.text import SYMBOLS, number, with_error
 
-CAUTIONS = {"poor_fit": "poor fit", "prior_limited": "prior limit"}
+CAUTIONS = {"poor_fit": "poor fit", "prior_limited": "prior limit", "several_labels": "further labels"}
 
 
 def _converged(rows: Rows) -> Rows:
@@ -24,7 +24,7 @@ def _headline(constant: str, mean: dict[str, Any], is_blinded: bool) -> Headline
     if mean["dof"]:
         details.append(f"χ² = {mean['chi2']:.1f} for {mean['dof']} degrees of freedom, p = {mean['p_value']:.2g}")
         if mean["p_value"] < UNLIKELY:
-            details.append("The values scatter more than their errors allow, so this error is too small.")
+            details.append(SCATTERED)
     return Headline(SYMBOLS[constant], words.in_ppm(mean["mean_ppm"], mean["error_ppm"], is_blinded), details)
 
 

@@ -22,13 +22,18 @@ def _sexagesimal(sign: str, whole: str, minutes: str, seconds: str) -> float:
     return (-1 if sign == "-" else 1) * (int(whole) + int(minutes) / 60 + float(seconds) / 3600)
 
 
+def unit_of(table: Table, column: str) -> str:
+    """Empty if the heading states none. J2000 in its brackets is an equinox."""
+    return table.units.get(column, "").lower().replace("j2000", "") or ("deg" if column.endswith("_deg") else "")
+
+
 def _degrees(table: Table, row: Row, column: str) -> float:
-    unit = table.units.get(column, "").lower()
+    unit = unit_of(table, column)
     if match := _SEXAGESIMAL.fullmatch(table.text(row, column).replace("−", "-").lstrip("'")):
         sign, whole, mark, minutes, seconds = match.groups()
         in_hours = mark == "h" or (column in RA and mark not in "d°" and DEGREES_IN.get(unit) != 1.0)
         return _sexagesimal(sign, whole, minutes, seconds) * (15 if in_hours else 1)
-    if unit and unit not in DEGREES_IN and unit != "j2000":
+    if unit and unit not in DEGREES_IN:
         raise InputError(f"{table.path}: column {column!r} is in {unit!r}. Give deg, h or rad.")
     return table.number(row, column) * DEGREES_IN.get(unit, 1.0)
 

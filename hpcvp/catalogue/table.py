@@ -7,11 +7,11 @@ from typing import Any
 
 from hpcvp.catalogue import ledger
 from hpcvp.errors import InputError
+from hpcvp.files import write_atomically
 from hpcvp.formats.layout import is_numeric
 from hpcvp.formats.tables import column_name
-from hpcvp.results.files import write_atomically
 from hpcvp.results.folder import read_summary
-from hpcvp.results.text import SYMBOLS
+from hpcvp.results.text import SYMBOLS, is_constant
 
 OF_CONSTANT = {"error_ppm": "sd", "optimiser_ppm": "optimiser", "optimiser_error_ppm": "optimiser_error"}
 OF_CONSTANT |= {"q16_ppm": "q16", "q84_ppm": "q84", "is_gaussian": "is_gaussian"}
@@ -20,7 +20,7 @@ OF_RUN = ("delta_chi2", "start_is_best_minimum", "reduced_chi2", "poor_fit", "fr
 OF_RUN += ("simulated", "blinded")  # type: ignore[assignment]
 COLUMNS = (
     *("name", "status", "dalpha_ppm", *OF_CONSTANT, "prior_limited", "constant", "dmu_ppm", "dmu_error_ppm"),
-    *(*OF_RUN, "redshift", "ra", "dec", "folder", "reason"),
+    *(*OF_RUN, "redshift", "ra", "dec", "folder", "reason", "several_labels"),
 )
 # A spreadsheet runs a cell that starts with one of the first four, and a reader takes the others for comments.
 UNSAFE_STARTS = ("=", "+", "-", "@", "#", "!")
@@ -39,6 +39,7 @@ def _results(summary: dict[str, Any]) -> dict[str, Any]:
         first = parameters[constants[0]]
         cells |= {column: first[key] for column, key in OF_CONSTANT.items()}
         cells |= {"constant": constants[0], "prior_limited": bool(first["limits_reached"])}
+        cells["several_labels"] = sum(map(is_constant, parameters.values())) > len(constants)
     return cells
 
 

@@ -12,8 +12,8 @@ from hpcvp.catalogue.ledger import Item, Outcome
 from hpcvp.catalogue.table import write_table
 from hpcvp.ensemble.signals import stop_if_asked, stop_requested
 from hpcvp.ensemble.world import RankError, World
-from hpcvp.errors import InputError, Interrupted
-from hpcvp.results.files import CannotWrite, FolderInUse, live_owner, locked, shows_life
+from hpcvp.errors import CannotWrite, InputError, Interrupted
+from hpcvp.results.lock import FolderInUse, live_owner, locked, shows_life
 
 SUSPECT_DEATHS = 2
 TABLE_SECONDS, TABLE_COST = 10.0, 100  # rewriting the table takes at most a hundredth of the time

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import typer
 
-from hpcvp.cli import catalogues, clusters, first_model, models, papers, reporting, runs, scaling
+from hpcvp.cli import catalogues, clusters, first_model, folders, models, papers, reporting, runs, scaling
 from hpcvp.cli.options import BAD_INPUT, RESUMABLE
 from hpcvp.ensemble.world import RankError, World, everyone, launched_rank
 from hpcvp.errors import InputError, Interrupted
@@ -26,10 +26,10 @@ COMMANDS: list[Callable[..., None]] = [
     models.simulate,
     runs.run,
     runs.summary,
-    clusters.status,
+    folders.status,
     catalogues.catalogue,
     catalogues.combine,
-    clusters.unblind,
+    folders.unblind,
     reporting.report,
     papers.paper,
     scaling.scaling,

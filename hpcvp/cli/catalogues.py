@@ -14,6 +14,9 @@ from hpcvp.ensemble.world import everyone
 from hpcvp.results import text
 
 SOME_FAILED = 4
+# The first that any row has decides. Rows that no job is working on are left to a requeued one.
+EXIT_STATUSES = {"stopped": options.RESUMABLE, "pending": options.RESUMABLE}
+EXIT_STATUSES |= {"failed": SOME_FAILED, "not converged": options.NOT_CONVERGED}
 
 
 def _announce(name: str, status: str, reason: str) -> None:
@@ -58,7 +61,7 @@ def catalogue(
 ) -> None:
     """Sample each absorber of a table, and write DIR/catalogue.csv. The same command again does what is left.
 
-    Exits 4 if any absorber failed, else 3 if any did not converge, and 75 after a signal.
+    Exits 4 if any absorber failed, else 3 if any did not converge, and 75 after a signal or if rows are left undone.
     """
     from hpcvp.catalogue import ledger
 
@@ -72,8 +75,7 @@ def catalogue(
         options.print_json({"counts": counts, "absorbers": rows})
     elif world.is_root:
         print(*_catalogue_text(rows), f"{tally_line(counts)}; see {out / ledger.TABLE}", sep="\n")
-    worst = options.NOT_CONVERGED if counts[ledger.NOT_CONVERGED] else options.DONE
-    exit_together(world, SOME_FAILED if counts[ledger.FAILED] else worst)
+    exit_together(world, next((code for status, code in EXIT_STATUSES.items() if counts[status]), options.DONE))
 
 
 def _quality(fit: dict[str, Any]) -> str:
@@ -130,5 +132,6 @@ def combine(
     lines = [_mean_line(text.SYMBOLS[result["constant"]] + (" [BLINDED]" if result["blinded"] else ""), result)]
     lines += [_mean_line(f"  {by} {name or '(empty)'}: mean", fit) for name, fit in result["subsets"].items()]
     lines += _dipole_lines(result["dipole"]) if result["dipole"] else []
+    lines += ["Values are from {!r}, and errors from {!r}.".format(*result["columns"])] if value and not error else []
     lines += [f"Left out: {count} row(s), {reason}." for reason, count in result["left_out"].items()]
     print(*lines, *result["notes"], sep="\n")

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from typer import Exit
 
+from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.ensemble.world import World, launched_ranks
 from hpcvp.errors import InputError
 
@@ -36,11 +37,7 @@ def relaunch(ranks: int | None) -> None:
         )
     if ranks > 1:
         mpiexec = find_mpiexec()
-        os.execve(
-            mpiexec,
-            [mpiexec, "-n", str(ranks), sys.executable, "-m", "hpcvp", *sys.argv[1:]],
-            os.environ | {RELAUNCHED: "1"},
-        )
+        os.execve(mpiexec, [mpiexec, "-n", str(ranks), *OWN_COMMAND, *sys.argv[1:]], os.environ | {RELAUNCHED: "1"})
 
 
 def exit_together(world: World, status: int) -> NoReturn:

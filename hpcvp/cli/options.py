@@ -19,7 +19,7 @@ Setup = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results. The same command again resumes.")]
 Method = Annotated[str | None, Option(metavar="NAME", help="auto (the default), mtm (the paper's) or metropolis.")]
-Seed = Annotated[int | None, Option(help="One seed gives the same draws on any number of ranks. Default: 0.")]
+Seed = Annotated[int | None, Option(help="With the same --chains, it gives the same draws on any ranks. Default: 0.")]
 Chains = Annotated[int | None, Option(help="Independent chains. Default: 4, or one for each rank if that is more.")]
 TargetEss = Annotated[int | None, Option(help="Independent draws wanted of Δα/α. Default: 400.")]
 MaxTime = Annotated[

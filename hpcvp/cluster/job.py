@@ -24,19 +24,19 @@ def seconds_in(limit: str) -> int:
 
 @dataclass(frozen=True)
 class Job:
-    ranks: int = 4  # in each task of an array
-    nodes: int | None = None
-    time: str = "04:00:00"
-    partition: str | None = None
-    account: str | None = None
-    memory_per_rank: str | None = None
-    array: int | None = None  # tasks
-    modules: tuple[str, ...] = ()
-    mpi: str | None = None  # srun's --mpi; None: what an installed MPI wheel needs, or else the site's default
-    libmpi: str | None = None
-    warn_seconds: int | None = None
-    max_requeues: int = 20
-    directives: tuple[str, ...] = ()  # further options of sbatch
+    ranks: int  # in each task of an array
+    nodes: int | None
+    time: str
+    partition: str | None
+    account: str | None
+    memory_per_rank: str | None
+    array: int | None  # tasks
+    modules: tuple[str, ...]
+    mpi: str | None  # srun's --mpi; None: what an installed MPI wheel needs, or else the site's default
+    libmpi: str | None
+    warn_seconds: int | None
+    max_requeues: int
+    directives: tuple[str, ...]  # further options of sbatch
 
     def __post_init__(self) -> None:
         # An #SBATCH line has no quoting that is safe for all text, so these are held to plain words.

@@ -2,13 +2,13 @@
 
 import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from hpcvp.catalogue.entries import safe_name
+from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.cluster.job import Job
 from hpcvp.errors import InputError
+from hpcvp.files import safe_name
 
 SBATCH_SECONDS = 120
 SIGNATURE = "#SBATCH --job-name=hpcvp-"  # in every script
@@ -57,7 +57,7 @@ def script_for(job: Job, command: Sequence[str], out: Path) -> str:
     lines += ["export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1", ""]
     lines += ["# The same command resumes. --wait ends the ranks that are left if one of them dies."]
     launcher = ["srun", *([f"--mpi={job.srun_mpi}"] if job.srun_mpi else []), "--wait=60"]
-    lines += [f"{shlex.join([*launcher, sys.executable, '-P', '-m', 'hpcvp'])} \\", f"    {shlex.join(command)}"]
+    lines += [f"{shlex.join([*launcher, *OWN_COMMAND])} \\", f"    {shlex.join(command)}"]
     statuses, why = "75 138", WARNED
     if command[0] == "catalogue":
         statuses, why = f"{statuses} 137 139", f"{why}\n# 137, 139: one absorber killed a rank, and others are left."

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.exoplanet.leaps import OrbitExplorer
+from hpcvp.exoplanet.explorer import OrbitExplorer
 from hpcvp.exoplanet.likelihood import compiled_log_likelihood, packed
 from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD, PHASE, TURNS, Orbit, Velocities, all_limits
 from hpcvp.exoplanet.peaks import Peak, find_peaks

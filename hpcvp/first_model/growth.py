@@ -6,7 +6,6 @@ from math import log10
 
 import numpy as np
 
-from hpcvp.absorber.selection import TAU_PER_NF_LAMBDA
 from hpcvp.arrays import Floats
 from hpcvp.first_model.candidates import Candidate
 from hpcvp.first_model.draft import Cloud, Draft, Fitter, Residuals
@@ -28,7 +27,7 @@ def _new_clouds(fitter: Fitter, residuals: Mapping[Candidate, Residuals]) -> lis
         signal, weight = np.zeros((2, len(fitter.ions), len(grid)))
         for candidate, r in residuals.items():
             line = candidate.transition
-            tau = 1e12 * TAU_PER_NF_LAMBDA * line.oscillator_strength * line.wavelength_a / width
+            tau = 1e12 * line.strength / width
             response = tau * np.exp(-(((grid[:, None] - r.velocity_kms) / width) ** 2)) * r.model / r.error
             signal[fitter.ions.index(candidate.ion)] -= response @ r.sigmas
             weight[fitter.ions.index(candidate.ion)] += (response**2).sum(axis=1)

@@ -4,7 +4,6 @@ from hpcvp.formats.builtin import builtin_atomic_data
 from hpcvp.formats.config.write import write_toml
 from hpcvp.formats.load import load_model
 from hpcvp.formats.spectra.read import read_spectrum, spectrum_from_arrays
-from hpcvp.formats.spectra.text_file import write_spectrum
 from hpcvp.formats.start import with_start
 from hpcvp.formats.vpfit.write import write_fort13
 
@@ -15,6 +14,5 @@ __all__ = [
     "spectrum_from_arrays",
     "with_start",
     "write_fort13",
-    "write_spectrum",
     "write_toml",
 ]

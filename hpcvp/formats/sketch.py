@@ -4,7 +4,6 @@ import numpy as np
 
 from hpcvp.absorber.atomic import C_KMS
 from hpcvp.absorber.model import Model, Region
-from hpcvp.absorber.selection import TAU_PER_NF_LAMBDA
 from hpcvp.absorber.spectrum import GaussianProfile
 from hpcvp.arrays import Floats
 
@@ -12,14 +11,14 @@ from hpcvp.arrays import Floats
 class Sketch:
     def __init__(self, model: Model) -> None:
         by_ion = {
-            ion: np.array([(t.wavelength_a, t.oscillator_strength) for t in model.atomic.transitions(ion)])
+            ion: np.array([(t.wavelength_a, t.strength) for t in model.atomic.transitions(ion)])
             for ion in {component.ion for component in model.components}
         }
         lines = []
         for component in model.components:
             rest_a, strength = by_ion[component.ion].T
-            b_kms = max(model.b_kms(component), 1e-3)
-            depth = TAU_PER_NF_LAMBDA * 10 ** model.log_n(component) * strength * rest_a / b_kms
+            b_kms = model.b_kms(component)
+            depth = 10 ** model.log_n(component) * strength / b_kms
             lines.append([rest_a * (1 + model.parameters[component.z].value), depth, np.full_like(depth, b_kms)])
         self.centre_a, self.depth, self.b_kms = np.concatenate(lines, axis=1)
 

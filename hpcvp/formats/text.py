@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
-from hpcvp.errors import InputError
+from hpcvp.errors import CannotWrite, InputError
+from hpcvp.files import write_atomically
 from hpcvp.formats.capacity import MAX_MODEL_BYTES
 
 PathLike = str | os.PathLike[str]
@@ -53,10 +54,10 @@ def read_text(path: PathLike, limit: int = MAX_MODEL_BYTES) -> str:
 def write_text(path: PathLike, text: str) -> None:
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        content = text.encode()
-        Path(path).write_bytes(gzip.compress(content, mtime=0) if str(path).lower().endswith(".gz") else content)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+        raise CannotWrite(f"{path}: cannot be written: {error.strerror}.") from None
+    content = text.encode()
+    write_atomically(Path(path), gzip.compress(content, mtime=0) if str(path).lower().endswith(".gz") else content)
 
 
 def write_beside(folder: Path, names: Iterable[str], text: str) -> Path:

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from hpcvp.paper_cases.findings import CONSTANT, RED_PAIR
 from hpcvp.results.hdf5 import Result
+from hpcvp.results.report.style import BLUE, VERMILION
 
 LABELS = {RED_PAIR[0]: "log N(Fe II), bluer of the red pair", CONSTANT: "Δα/α (ppm)"}
 
@@ -17,10 +18,10 @@ def two_histograms(result: Result) -> Figure:
         low, high = np.quantile(values, [0.002, 0.998])
         edges = np.linspace(min(low, centre - 3 * error), max(high, centre + 3 * error), 41)
         weights = np.full(len(values), 1 / (len(values) * (edges[1] - edges[0])))
-        axes.hist(values, edges.tolist(), weights=weights, color="#0072b2", alpha=0.6, label="posterior")
+        axes.hist(values, edges.tolist(), weights=weights, color=BLUE, alpha=0.6, label="posterior")
         grid = np.linspace(edges[0], edges[-1], 400)
         gaussian = np.exp(-(((grid - centre) / error) ** 2) / 2) / (error * np.sqrt(2 * np.pi))
-        axes.plot(grid, gaussian, color="#d55e00", label="optimiser")
+        axes.plot(grid, gaussian, color=VERMILION, label="optimiser")
         axes.set(xlabel=label, ylabel="probability density")
     axes.legend(frameon=False)
     warning = "" if result.summary["converged"] else ": NOT CONVERGED"

@@ -13,6 +13,7 @@ from hpcvp.absorber.validation import left_out_lines
 from hpcvp.arrays import Floats, some_of
 from hpcvp.results import absorber_data, statistics
 from hpcvp.results.assembly import Findings, Sample
+from hpcvp.results.blinding import WITHHELD_PHRASE
 from hpcvp.results.text import symbol_of
 
 BETTER_CHI2 = 1.0
@@ -47,7 +48,7 @@ def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
 def _constant_sentences(label: str, row: dict[str, Any], summary: dict[str, Any], converged: bool) -> Iterator[str]:
     if not summary["start_is_best_minimum"]:
         nearest = f"{row['best_fit'] - row['optimiser']:+.2f} from the nearest minimum's"
-        yield f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm from its starting value ({nearest})."
+        yield f"At the better minimum {label} is {row['best_fit_shift']:+.2f} ppm {WITHHELD_PHRASE} ({nearest})."
     if converged:
         form = "close to Gaussian" if row["is_gaussian"] else "not Gaussian, so quote its intervals, not only its sd"
         yield f"{label} is {form}. Its posterior is {row['width_ratio']:.2f} times as wide as the plain Hessian error."

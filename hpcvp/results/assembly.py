@@ -41,6 +41,7 @@ class Findings:
     provenance: Tree = field(default_factory=dict)
     priors: Tree = field(default_factory=dict)
     best_fit: Floats | None = None  # in users' units, with the labels that keep it inside the prior; it is not stored
+    objections: tuple[str, ...] = ()  # reasons against convergence that the draws cannot show
 
 
 def _stages(state: RunState, method: Method) -> list[Tree]:
@@ -75,7 +76,8 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> t
 
     stages, settings = _stages(state, method), method.settings
     headline = [target.names.index(name) for name in target.headline if name in target.names]
-    summary = {"format_version": FORMAT_VERSION, "converged": verdict.converged, "reasons": verdict.reasons}
+    reasons = (*findings.objections, *verdict.reasons)
+    summary = {"format_version": FORMAT_VERSION, "converged": not reasons, "reasons": reasons}
     summary |= {"method": settings.method, "seed": settings.seed, "chains": len(raw), "draws_per_chain": raw.shape[1]}
     summary |= {
         "steps_per_draw": state.trace.stride * state.stage.steps_per_draw,

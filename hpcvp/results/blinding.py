@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcvp.errors import InputError
-from hpcvp.results.files import locked, write_json
+from hpcvp.files import write_json
 from hpcvp.results.folder import read_json
+from hpcvp.results.lock import locked
 from hpcvp.results.text import is_constant
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ SEALED, KEY = ".sealed", "offset.json"
 OFFSET_PPM = (5.0, 50.0)  # its size; the sign is random too
 LOCATIONS = ("mean", "median", "q025", "q16", "q84", "q975", "optimiser", "best_fit")
 # With the model file at hand, these would give the offset away.
-WITHHELD = ("start",)
+WITHHELD, WITHHELD_PHRASE = ("start",), "from its starting value"
 
 
 def is_blinded(folder: Path) -> bool:
@@ -54,12 +55,12 @@ def blinded(result: "Result", offset_ppm: float) -> "Result":
             row |= {key: row[key] + offset_ppm for key in LOCATIONS} | dict.fromkeys((*WITHHELD, "best_fit_shift"))
             for key in ("lower", "upper", "gaussian_mean"):
                 priors[key][priors["names"].index(name)] = float("nan")
-    summary["findings"] = [sentence for sentence in summary["findings"] if "from its starting value" not in sentence]
+    summary["findings"] = [sentence for sentence in summary["findings"] if WITHHELD_PHRASE not in sentence]
     summary["findings"].append("Blinded: every value of the constant carries a hidden offset until `hpcvp unblind`.")
     return replace(result, draws=draws, priors=priors, summary=summary | {"blinded": True})
 
 
-def unseal(folder: Path, first: Callable[[Path], None] = lambda folder: None) -> float:
+def unseal(folder: Path, first: Callable[[Path], None]) -> float:
     """Put a run's true results in place of its blinded ones, after `first(folder)`. Returns the offset."""
     offset_ppm = offset_of(folder)
     if offset_ppm is None:

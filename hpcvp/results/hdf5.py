@@ -16,7 +16,7 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
-from hpcvp.results.files import write_atomically
+from hpcvp.files import write_atomically
 
 FORMAT_VERSION = 3
 Tree = dict[str, Any]  # of arrays, numbers, strings, trees, and lists of trees or strings

@@ -11,9 +11,10 @@ from hpcvp.arrays import Floats
 from hpcvp.exoplanet.kepler import velocity_curve
 from hpcvp.exoplanet.orbit import ECCENTRICITY, JITTER, NAMES, PERIOD
 from hpcvp.results.hdf5 import Result
+from hpcvp.results.report.style import BLUE, VERMILION
 
 CURVES, TRAIL, FRAMES_PER_SECOND = 60, 4, 8
-DRAWN, BEST = "#0072b2", "#d55e00"
+DRAWN, BEST = BLUE, VERMILION
 
 
 def _days(result: Result) -> Floats:

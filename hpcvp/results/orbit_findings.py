@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD
+from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD, TURNS
 from hpcvp.exoplanet.peaks import same_period
 from hpcvp.exoplanet.target import OrbitTarget
 from hpcvp.results.assembly import Findings, Sample
@@ -51,6 +51,14 @@ def _sentences(periods: list[dict[str, Any]], sample: Sample) -> list[str]:
     return sentences
 
 
+def _objections(periods: list[dict[str, Any]]) -> tuple[str, ...]:
+    """Chains that all sit at one alias agree with each other, so no diagnostic of the draws can show this."""
+    missed = [p for p in periods if p["expected_share"] > NOTABLE_SHARE and not p["share_of_draws"]]
+    listed = ", ".join(f"{period['period_days']:.5g}" for period in missed)
+    reason = f"No chain visited the period of {listed} d, which fits about as well or better. Use --method auto."
+    return (reason,) if missed else ()
+
+
 def _settling(target: OrbitTarget) -> Floats:
     """(sweep, parameter): a chain of the explorer's moves from a draw of the prior, cooled as `auto` cools."""
     rng, explorer = np.random.default_rng(0), target.explorer
@@ -67,17 +75,16 @@ def interpret(target: OrbitTarget, sample: Sample) -> Findings:
     summary: dict[str, Any] = {"kind": "orbit", "name": orbit.name, "simulated": orbit.simulation is not None}
     summary |= {"observations": len(data.time_days), "periods": periods, "mean_longitude_epoch_days": target.epoch_days}
     summary["findings"] = [*_sentences(periods, sample), *data.notes]
-    # Chains that all sit at one alias agree with each other, so no diagnostic of the draws can show this.
-    if missed := [p for p in periods if p["expected_share"] > NOTABLE_SHARE and not p["share_of_draws"]]:
-        listed = ", ".join(f"{period['period_days']:.5g}" for period in missed)
-        reason = f"No chain visited the period of {listed} d, which fits about as well or better. Use --method auto."
-        summary |= {"converged": False, "reasons": [reason]}
     best = target.to_users(sample.best)
     parameters = {name: {"best_fit": value} for name, value in zip(NAMES, best, strict=True)}
     if orbit.simulation:
         for name, value in orbit.values.items():
             parameters[name]["truth"] = value
+    for name, turn in TURNS.items():  # on the same turn as the draws
+        mean = sample.parameters[name]["mean"]
+        parameters[name] = {key: angle + turn * round((mean - angle) / turn) for key, angle in parameters[name].items()}
     plotted = {"time_days": data.time_days, "velocity_ms": data.velocity_ms, "error_ms": data.error_ms}
     lower, upper = np.array(list(target.limits.values())).T
     priors = {"lower": lower, "upper": upper, "flat_in_log": np.arange(len(NAMES)) == PERIOD}
-    return Findings(summary, parameters, plotted | {"best": best, "settling": _settling(target)}, priors=priors)
+    plotted |= {"best": best, "settling": _settling(target)}
+    return Findings(summary, parameters, plotted, priors=priors, objections=_objections(periods))

@@ -35,6 +35,19 @@ def number(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 
+def interval(row: Mapping[str, Any], low: str, high: str) -> str:
+    form = f".{decimals_for(row['sd'])}f"
+    return f"{number(row[low], form)} to {number(row[high], form)}"
+
+
+def limits_reached(row: Mapping[str, Any]) -> list[str]:
+    return [f"{side} limit" for side in row.get("limits_reached", [])]
+
+
+def flags_of(row: Mapping[str, Any]) -> str:
+    return ", ".join(([] if row["mixed"] else ["not mixed"]) + limits_reached(row))
+
+
 def table(rows: Iterable[Sequence[str]]) -> list[str]:
     """The first column flush left, the others flush right."""
     cells = list(rows)
@@ -66,8 +79,7 @@ def _constants(summary: dict[str, Any]) -> list[str]:
     rows = [["ppm", "optimiser", "posterior", "68% interval", "95% interval", "MCSE", "ESS", "R-hat"]]
     for name, row in summary["parameters"].items():
         if is_constant(row):
-            form = f".{decimals_for(row['sd'])}f"
-            intervals = [f"{row[lo]:{form}} to {row[hi]:{form}}" for lo, hi in (("q16", "q84"), ("q025", "q975"))]
+            intervals = [interval(row, "q16", "q84"), interval(row, "q025", "q975")]
             estimates = [with_error(row["optimiser"], row["optimiser_error"]), with_error(row["mean"], row["sd"])]
             rows.append([symbol_of(name, row), *estimates, *intervals, number(row["mcse"], ".2g"), *_mixing(row)])
     return [*table(rows), ""] if len(rows) > 1 else []
@@ -80,10 +92,9 @@ def _mixing(row: dict[str, Any]) -> list[str]:
 def _quantities(rows: dict[str, dict[str, Any]]) -> list[str]:
     lines = [["", "mean ± sd", "median", "ESS", "R-hat", "Gelman-Rubin", "τ (draws)", ""]]
     for name, row in rows.items():
-        flags = ([] if row["mixed"] else ["not mixed"]) + [f"{side} limit" for side in row.get("limits_reached", [])]
         estimates = [with_error(row["mean"], row["sd"]), number(row["median"], f".{decimals_for(row['sd'])}f")]
         classical = [number(row["gelman_rubin"], ".3f"), number(row["autocorrelation_draws"], ".1f")]
-        lines.append([name, *estimates, *_mixing(row), *classical, ", ".join(flags)])
+        lines.append([name, *estimates, *_mixing(row), *classical, flags_of(row)])
     return [*table(lines), ""]
 
 
@@ -97,11 +108,7 @@ def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
     ]
     lines += _constants(summary)
     others = summary["parameters"] | summary["derived"]
-    shown = (
-        others
-        if every_parameter
-        else {n: others[n] for n in summary["headline"] if others[n].get("kind") not in SYMBOLS}
-    )
+    shown = others if every_parameter else {n: others[n] for n in summary["headline"] if not is_constant(others[n])}
     lines += _quantities(shown) if shown else []
     if "pixels" in summary:
         lines.append(

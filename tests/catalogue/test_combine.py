@@ -65,8 +65,14 @@ def test_a_planted_dipole_is_found_and_hours_are_not_taken_for_degrees(combine):
     fit = combine("dalpha_ppm,error_ppm,ra (h),dec\n" + rows)["dipole"]
     found = [fit[key] for key in ("monopole_ppm", "amplitude_ppm", "ra_deg", "dec_deg")]
     assert found == pytest.approx([-2, 10, np.degrees(4), np.degrees(-1)])
-    unlabelled = combine("dalpha_ppm,error_ppm,ra,dec\n" + rows)
-    assert unlabelled["dipole"] is None and "ra (h)" in unlabelled["notes"][-1]
+    for heading in ("ra", "RA (J2000)"):
+        unlabelled = combine(f"dalpha_ppm,error_ppm,{heading},dec\n" + rows)
+        assert unlabelled["dipole"] is None and "ra (h)" in unlabelled["notes"][-1]
+
+
+def test_each_constant_is_weighted_by_its_own_errors(combine):
+    text = "dalpha,error,dmu,dmu_error\n1,2,3,4\n"
+    assert [combine(text, value=value, unit="ppm")["error_ppm"] for value in ("dalpha", "dmu")] == [2, 4]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +80,7 @@ def test_a_planted_dipole_is_found_and_hours_are_not_taken_for_degrees(combine):
     [
         ("dalpha,error\n1,2\n", {}, "states no unit"),
         ("dalpha_ppm,error_ppm\n1,2\n", {"unit": "1e-5"}, "both ppm and 1e-5"),
+        ("dalpha_ppm,error_ppm,dmu_ppm\n1,2,3\n", {"value": "dmu_ppm"}, "no dmu_error_ppm"),
         ("dalpha_ppm,error_ppm\n1,2\n1,0\n", {}, "line 3: the error is 0"),
         ("dalpha_ppm,error_ppm\n1,2\n1,2\nnan,1\n", {}, "line 4"),
         ("dalpha_ppm,error_ppm\n1,2\n", {"where": ["z>1"]}, "needs a column 'z'"),

@@ -16,6 +16,7 @@ from hpcvp.catalogue import ledger
 from hpcvp.catalogue.entries import read_entries
 from hpcvp.catalogue.worker import queue_of
 from hpcvp.cli.app import app
+from hpcvp.results.lock import locked
 
 NAMES = ["=1+1", '../../it\'s "$(touch pwned)"']
 MOLECULES = """\
@@ -135,6 +136,21 @@ def test_an_absorber_that_keeps_killing_its_process_goes_last(tmp_path):
     (tmp_path / "huge").mkdir()
     ledger.write_outcome(tmp_path, items[0], ledger.Outcome(ledger.RUNNING, "key", deaths=2))
     assert queue_of(tmp_path, items, "launch") == items[::-1]
+
+
+def test_a_row_that_no_job_has_taken_up_gives_status_75(tmp_path):
+    table = write_catalogue(tmp_path, 1)
+    with locked(tmp_path / "out/runs/a0"):  # as a plain `hpcvp run` on its folder would
+        assert command("catalogue", table, "--out", tmp_path / "out").exit_code == 75
+
+
+def test_further_labels_are_flagged(tmp_path):
+    write_catalogue(tmp_path, 1)
+    second = "[[component]]\nv_kms = 40\nb_kms = 4.0\nlog_n = { MgII = 12.5, FeII = 12.6 }\ndalpha_ppm = 'b'\n"
+    model = write_model(tmp_path / "a0.toml", half_width=55)
+    model.write_text(model.read_text() + second)
+    run(tmp_path, max_time=1e-6)
+    assert any("further labels" in note for note in hpcvp.combine(tmp_path / "out", include_unconverged=True)["notes"])
 
 
 def test_a_row_may_measure_dmu(tmp_path):

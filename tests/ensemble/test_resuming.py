@@ -23,7 +23,7 @@ from ensemble.launching import (
 )
 
 import hpcvp
-from hpcvp.results import checkpoint, files
+from hpcvp.results import checkpoint, lock
 
 OPTIONS = {"method": "mtm", "target_ess": 400}
 
@@ -60,8 +60,18 @@ def test_each_signal_checkpoints_in_warm_up_and_the_draws_stay_the_same(whole, t
         with pytest.raises(hpcvp.Interrupted):
             hpcvp.run(whole / "model.toml", tmp_path, progress=signal_at(stage, number), **OPTIONS)
         assert hpcvp.status(tmp_path)["state"] == "stopped"
+        assert checkpoint.load(tmp_path / "checkpoint.h5").moments.any() == (stage != "stage 6")
     hpcvp.run(whole / "model.toml", tmp_path, **OPTIONS)
     assert np.array_equal(draws(tmp_path), draws(whole / "out"))
+
+
+def test_covariances_come_from_every_draw_however_few_the_root_keeps(whole, tmp_path, monkeypatch):
+    monkeypatch.setattr("hpcvp.ensemble.state.STORED_DRAWS", 0)
+    with pytest.raises(hpcvp.Interrupted):
+        hpcvp.run(whole / "model.toml", tmp_path, progress=signal_at("stage 6", signal.SIGTERM), **OPTIONS)
+    thinned, kept = checkpoint.load(tmp_path / "checkpoint.h5"), checkpoint.load(whole / "out/checkpoint.h5")
+    assert not np.array_equal(thinned.history[0].mean_chi2, kept.history[0].mean_chi2)
+    assert np.array_equal(thinned.stage.axes, kept.stage.axes)
 
 
 def test_a_live_run_can_be_read_but_not_joined_and_exits_75_on_a_signal(whole, tmp_path):
@@ -74,7 +84,7 @@ def test_a_live_run_can_be_read_but_not_joined_and_exits_75_on_a_signal(whole, t
             hpcvp.run(model, tmp_path)
         process.send_signal(signal.SIGUSR1)
         assert process.wait(30) == 75
-    assert not (tmp_path / files.LOCK).exists()
+    assert not (tmp_path / lock.LOCK).exists()
 
 
 def test_status_loads_neither_mpi_nor_numba(whole):
@@ -146,30 +156,39 @@ def test_a_run_is_saved_by_the_clock_and_its_files_need_no_flock(whole, tmp_path
 
 
 def lock_from_another_node(folder, age, job=""):
-    (folder / files.LOCK).write_text(json.dumps({"host": "another-node", "pid": 1, "job": job, "restart": "0"}))
-    os.utime(folder / files.LOCK, (time.time() - age,) * 2)
+    (folder / lock.LOCK).write_text(json.dumps({"host": "another-node", "pid": 1, "job": job, "restart": "0"}))
+    os.utime(folder / lock.LOCK, (time.time() - age,) * 2)
 
 
 def test_the_lock_of_a_failed_node_lapses(tmp_path, monkeypatch):
     lock_from_another_node(tmp_path, 1, job="7")
-    with pytest.raises(files.FolderInUse, match="another-node"), files.locked(tmp_path, 0):
+    with pytest.raises(lock.FolderInUse, match="another-node"), lock.locked(tmp_path, 0):
         pass
-    lock_from_another_node(tmp_path, files.STALE_SECONDS - 0.2, job="7")
-    assert files.live_owner(tmp_path) and not files.shows_life(tmp_path, time.time(), lambda: False)
-    with files.locked(tmp_path, 0) as lock:
+    lock_from_another_node(tmp_path, lock.STALE_SECONDS - 0.2, job="7")
+    assert lock.live_owner(tmp_path) and not lock.shows_life(tmp_path, time.time(), lambda: False)
+    with lock.locked(tmp_path, 0) as held:
         lock_from_another_node(tmp_path, 0, job="7")
-        with pytest.raises(files.FolderInUse, match="taken over"):
-            lock.confirm()
-    assert files.live_owner(tmp_path)
+        with pytest.raises(lock.FolderInUse, match="taken over"):
+            held.confirm()
+    assert lock.live_owner(tmp_path)
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
-    assert files.live_owner(tmp_path) is None
+    assert lock.live_owner(tmp_path) is None
+
+
+def test_a_lock_that_cannot_be_read_is_neither_given_up_nor_taken(tmp_path):
+    with lock.locked(tmp_path) as held:
+        (tmp_path / lock.LOCK).unlink()
+        (tmp_path / lock.LOCK).mkdir()  # fails to read, even for root
+        held.confirm()
+        with pytest.raises(lock.FolderInUse, match="cannot be read"), lock.locked(tmp_path, 0):
+            pass
 
 
 def test_a_lock_cut_short_does_not_block_the_folder(tmp_path):
-    (tmp_path / files.LOCK).write_text('{"host": "no')
-    with files.locked(tmp_path):
-        assert str(os.getpid()) in files.live_owner(tmp_path)
+    (tmp_path / lock.LOCK).write_text('{"host": "no')
+    with lock.locked(tmp_path):
+        assert str(os.getpid()) in lock.live_owner(tmp_path)
 
 
 def test_a_model_and_its_own_best_fit_are_not_overwritten(whole, tmp_path):

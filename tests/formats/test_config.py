@@ -198,6 +198,51 @@ def test_any_config_survives_both_writers(folder, clouds, top):
     again = load_model(folder / "again.13")
     assert len(again.free) == len(model.free)
     assert physics(again) == pytest.approx(physics(model), rel=1e-8)
+    for name in ("dalpha_ppm", "dmu_ppm"):
+        assert [c.constant == name for c in again.components] == [c.constant == name for c in model.components]
+
+
+SECOND = "[[component]]\nv_kms = 20\nb_kms = 5.0\nlog_n = { MgII = 12, FeII = 12 }\n"
+
+
+def test_the_headline_keeps_its_components_in_a_fort13(folder):
+    write_fort13(load(folder, CONFIG + 'dalpha_ppm = "b"\n' + SECOND), folder / "again.13")
+    assert [c.constant for c in load_model(folder / "again.13").components] == ["dalpha_ppm_b"] * 2 + ["dalpha_ppm"] * 2
+
+
+@pytest.mark.parametrize(
+    ("tie", "least_kms", "iron_kms"), [("temperature_k = 1e4", 2.616, 1.726), ("b_turb_kms = 2", 2.0, 2.0)]
+)
+def test_b_stays_above_its_fixed_part(folder, tie, least_kms, iron_kms):
+    write_fort13(first := load(folder, f"{CONFIG}{tie}\n"), folder / "again.13")
+    for model in (first, load_model(folder / "again.13")):
+        b = model.parameters[model.components[0].b]
+        assert b.lower == pytest.approx(least_kms, abs=1e-3)
+        assert model.b_kms(model.components[1], {b.name: b.lower}) == pytest.approx(iron_kms, abs=1e-3)
+    with pytest.raises(InputError, match=r"line 11: b_kms_1 is 1.9, but its temperature_k or b_turb_kms alone gives 2"):
+        load(folder, f"{CONFIG.replace('4.0', '1.9')}{tie}\n")
+
+
+def test_limits_of_its_own_let_b_below_its_fixed_part_and_lose_no_line(folder):
+    text = CONFIG.replace("4.0", "{ value = 1.9, limits = [0.5, 50] }") + "temperature_k = 1e4\n"
+    assert len(hpcvp.check(written(folder / "case.toml", text))["regions"][0]["transitions"]) == 1
+
+
+def test_a_shared_b_keeps_its_stated_reference_mass(folder):
+    first = CONFIG.replace("4.0", '{ name = "b", value = 4.0 }') + "reference_mass_u = 12\n"
+    model = load(folder, 'broadening = "thermal"\n' + first + SECOND.replace("5.0", '"b"'))
+    assert [model.b_kms(c) for c in model.components] == pytest.approx([2.811, 1.854] * 2, abs=1e-3)
+
+
+def test_a_velocity_in_the_table_of_parameters_is_not_taken_for_a_redshift(folder):
+    with pytest.raises(InputError, match="v1 is a redshift in"):
+        load(folder, CONFIG.replace("v_kms = 0", 'v_kms = "v1"') + "[parameters]\nv1 = 12\n")
+
+
+def test_a_thermal_fraction_shared_by_two_widths_is_not_split_in_a_fort13(folder):
+    shared = 'thermal_fraction = "f"\n'
+    with pytest.raises(InputError, match="several widths share f"):
+        write_fort13(load(folder, CONFIG + shared + SECOND + shared), folder / "again.13")
 
 
 KEYS = sorted({key for table in vars(schema).values() for key in getattr(table, "model_fields", ())})

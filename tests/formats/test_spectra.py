@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hpcvp.errors import InputError
-from hpcvp.formats import load_model, read_spectrum, spectrum_from_arrays, write_spectrum
+from hpcvp.formats import load_model, read_spectrum, spectrum_from_arrays
+from hpcvp.formats.spectra.text_file import spectrum_text
 from hpcvp.formats.spectra.wavelengths import air_to_vacuum
 
 WAVE, FLUX, ERROR = arrays()
@@ -60,10 +61,20 @@ def test_text_saved_any_way(tmp_path, separator, header, title, ending, mark, di
         ("wave_vacuum flux ivar", (WAVE, FLUX, ERROR**-2)),
         ("loglam flux err", (np.log10(WAVE), FLUX, ERROR)),
         ("wave flux error fluctuation continuum", (WAVE, FLUX, 1.2 * ERROR, ERROR, 400 + 0 * WAVE)),
+        ("wave flux error fluctuation continuum", (WAVE, FLUX, 1.2 * ERROR, ERROR, 1.05 + 0 * WAVE)),
     ],
 )
 def test_columns_by_name(tmp_path, header, columns):
     assert_sample(read_spectrum(save(tmp_path / "s.txt", *columns, header=header)))
+
+
+def test_an_error_that_may_belong_to_either_flux_is_refused(tmp_path):
+    path = save(
+        tmp_path / "s.txt", WAVE, 2 * FLUX, 2 * ERROR, 2 + 0 * WAVE, FLUX, header="wave flux err cont norm_flux"
+    )
+    with pytest.raises(InputError, match="could be the error of 'norm_flux' or of 'flux'"):
+        read_spectrum(path)
+    assert_sample(read_spectrum(path, flux_column="flux", error_column="err"))
 
 
 @pytest.mark.parametrize("rounded", [lambda logs: logs.round(6), lambda logs: logs.astype(np.float32).astype(float)])
@@ -186,7 +197,7 @@ def test_tables_honour_units_media_and_quality(tmp_path):
 
 def test_written_spectra_read_back_exactly(tmp_path):
     spectrum = spectrum_from_arrays(WAVE, np.ma.masked_greater(FLUX, 1.05), ERROR)
-    write_spectrum(spectrum, tmp_path / "s.txt")
+    (tmp_path / "s.txt").write_text(spectrum_text(spectrum))
     again = read_spectrum(tmp_path / "s.txt")
     assert np.isnan(again.flux).sum() == (FLUX > 1.05).sum() > 0
     assert np.array_equal(again.flux, spectrum.flux, equal_nan=True) and np.array_equal(again.wavelength_a, WAVE)

@@ -4,7 +4,7 @@ import hpcvp
 from hpcvp.catalogue import ledger
 from hpcvp.catalogue.page import catalogue_page
 from hpcvp.catalogue.table import COLUMNS
-from hpcvp.results.files import write_json
+from hpcvp.files import write_json
 
 
 def row(status, value, error, **cells):

@@ -14,6 +14,8 @@ from hpcvp.formats.parameters import plain
 from hpcvp.formats.text import suggestion
 from hpcvp.formats.toml_file import Locator
 
+FARTHEST_NAMED_KMS = 3000.0
+
 
 def ions_of(config: Config, atomic: AtomicData, at: Locator) -> list[str]:
     """The ions of the absorber itself, in order of appearance."""
@@ -54,8 +56,10 @@ class ComponentReader:
         z_given, z_where = self._redshift(table, at("v_kms")), at("z" if table.z else "v_kms")
         z = self.values.use(z_given, Kind.Z, f"z_{tag}", z_where, b=table.b_kms.name or f"b_kms_{tag}")
         b = self.values.use(table.b_kms, Kind.B, f"b_kms_{tag}", at("b_kms"), first_ion)
-        mass = table.reference_mass_u or self._reference_masses.setdefault(b, self.atomic.mass_u(first_ion))
-        broadening = self._broadening(table, mass, b, at("thermal_fraction"))
+        mass = self._reference_masses.setdefault(b, table.reference_mass_u or self.atomic.mass_u(first_ion))
+        broadening = self._broadening(table, table.reference_mass_u or mass, b, at("thermal_fraction"))
+        if broadening:
+            self.values.keep_above(b, broadening.least_b_kms)
         region = self._region(table.region, at("region"))
         components = []
         for written, density in table.log_n.items():
@@ -74,6 +78,12 @@ class ComponentReader:
         zero = self.config.redshift
         if zero is None:
             raise InputError(f"{where}: v_kms needs a redshift at the top of the config.")
+        entry = self.config.parameters.get(table.v_kms.name or "")
+        if entry and entry.value is not None and C_KMS * abs(entry.value - zero) / (1 + zero) > FARTHEST_NAMED_KMS:
+            raise InputError(
+                f"{where}: {table.v_kms.name} is a redshift in [parameters], and {entry.value:g} is far from {zero:g}. "
+                f'Give the velocity here: v_kms = {{ name = "{table.v_kms.name}", value = {entry.value:g} }}.'
+            )
         return converted(table.v_kms, lambda v_kms: zero + (1 + zero) * v_kms / C_KMS)
 
     def _broadening(self, table: ComponentTable, mass: float, b: str, where: str) -> Broadening | None:

@@ -49,6 +49,7 @@ Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Width = Annotated[Number, Field(gt=0, lt=1e4)]
 Range = Annotated[tuple[Number, Number], AfterValidator(_rising)]
+PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_rising)]
 Ranges = Annotated[
     list[Range], BeforeValidator(lambda v: [v] if isinstance(v, list) and v and not isinstance(v[0], list) else v)
 ]
@@ -187,8 +188,8 @@ class InterloperTable(Table):
 
 class PriorsTable(Table):
     log_n: Range | None = None
-    b_kms: Range | None = None
-    forest_b_kms: Range | None = None
+    b_kms: PositiveRange | None = None
+    forest_b_kms: PositiveRange | None = None
     velocity_kms: Positive | None = None
     constant_ppm: Range | None = None
     zero: Range | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from hpcvp.absorber.model import Kind, Parameter
 from hpcvp.absorber.priors import Limits
@@ -32,6 +33,7 @@ class _Use:
     b: str | None  # for a redshift: its component's b
     default: float | None
     given: list[tuple[Value, str]] = field(default_factory=list)
+    least: float = -inf  # raises the default lower limit
 
 
 class Values:
@@ -65,6 +67,9 @@ class Values:
         use.ion, use.b = use.ion or ion, use.b or b
         return name
 
+    def keep_above(self, name: str, least: float) -> None:
+        self._uses[name].least = max(self._uses[name].least, least)
+
     def parameters(self) -> dict[str, Parameter]:
         """In the order of [parameters], then in order of first use."""
         require_known(self.table, self._uses, self.at)
@@ -76,6 +81,12 @@ class Values:
             if by_lower[name.lower()] != name:
                 raise InputError(f"{where}: the names {name} and {by_lower[name.lower()]} differ only in case.")
             lower, upper = self.limits.of(use.kind, value, use.ion, merged[use.b][1] if use.b else 0.0)
+            if value < use.least and not (given.limits or given.fixed):
+                raise InputError(
+                    f"{where}: {name} is {value:g}, but its temperature_k or b_turb_kms alone gives {use.least:.4g}. "
+                    "Raise it, or lower that."
+                )
+            lower = lower if given.fixed else max(lower, use.least)
             result[name] = changed(Parameter(name, use.kind, value, lower, upper), given, where)
         return result
 

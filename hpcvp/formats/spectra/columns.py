@@ -115,6 +115,12 @@ def choose_columns(container: Container, options: SpectrumOptions, where: str) -
         *("fluctuation", "error", "variance", "inverse_variance"),
         prefer=lambda column: column.is_normalised == flux.is_normalised,
     )
+    other_flux = next((c for c in columns if c.role == "flux" and c.is_normalised != flux.is_normalised), None)
+    if other_flux and error.is_normalised != flux.is_normalised and options.error_column is None:
+        raise InputError(
+            f"{where}: {error} could be the error of {flux} or of {other_flux}. "
+            f"Set flux_column to the one that it belongs to, and error_column. {IN_CONFIG}"
+        )
     if wavelength.medium is None and any(c.medium == "air" for c in columns):
         wavelength.medium = "vacuum"  # it has a twin in air, as in ESPRESSO's tables
     skip = options.continuum_column == "none" or (

@@ -16,6 +16,7 @@ from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions
 
 _POPLER_ROWS = ("Normalized flux spectrum", "Normalized error", "Norm. expected fluctuation", "Continuum", "Status")
 _ERROR_TWINS = ((r"([_.-])f(lux)?$", (r"\1e", r"\1err", r"\1error", r"\1sig")), ("$", (".sig", "_e", "_err", "_sig")))
+ONE_IMAGE = "a FITS image"
 
 
 def read_fits_columns(path: Path, options: SpectrumOptions) -> Container:
@@ -127,7 +128,7 @@ def _flux_image(unit: Any, units: list[Any], path: Path, options: SpectrumOption
             raise InputError(f"{twin}: does not have the pixels and wavelengths of {path}, so it cannot be its errors.")
         columns = [column for column in columns if column.role not in ("error", "variance", "inverse_variance")]
         columns.append(Column(len(columns), twin.name, partial(_flat, other), role="error"))
-    return Container("a FITS image", columns, default_medium=None)
+    return Container(ONE_IMAGE, columns, default_medium=None)
 
 
 def error_twin(path: Path) -> Path | None:

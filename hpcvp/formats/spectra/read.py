@@ -14,7 +14,7 @@ from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
 from hpcvp.formats.spectra import levels, wavelengths
 from hpcvp.formats.spectra.columns import Chosen, Column, Container, choose_columns
-from hpcvp.formats.spectra.fits_file import error_twin, read_fits_columns
+from hpcvp.formats.spectra.fits_file import ONE_IMAGE, error_twin, read_fits_columns
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions, checked_options
 from hpcvp.formats.spectra.text_file import read_text_columns
 from hpcvp.formats.text import PathLike, read_start
@@ -31,10 +31,10 @@ def read_with_options(path: Path, options: Mapping[str, object], vacuum_unless_s
     checked = checked_options(given, path)
     is_fits = read_start(path, 9, MAX_SPECTRUM_BYTES) == b"SIMPLE  ="
     container = (read_fits_columns if is_fits else read_text_columns)(path, checked)
-    if checked.error_file and container.kind != "a FITS image":
+    if checked.error_file and container.kind != ONE_IMAGE:
         raise InputError(f"{path}: error_file goes with a FITS image of flux alone, and this is {container.kind}.")
     twin = Path(checked.error_file) if checked.error_file else None
-    if twin is None and container.kind == "a FITS image" and len(container.columns) == 2 and (twin := error_twin(path)):
+    if twin is None and container.kind == ONE_IMAGE and len(container.columns) == 2 and (twin := error_twin(path)):
         container = read_fits_columns(path, checked.model_copy(update={"error_file": str(twin)}))
     again = checked.model_dump(exclude_defaults=True) | ({"error_file": str(twin.resolve())} if twin else {})
     if vacuum_unless_stated:
@@ -111,7 +111,9 @@ def _flux_and_error(chosen: Chosen, options: SpectrumOptions, where: str, notes:
         error = np.where(chosen.flagged() & (error > 0), -error, error)
     if chosen.continuum:
         asked = options.continuum_column is not None
-        return levels.divide_by_continuum(flux, error, chosen.continuum, asked, where, notes)
+        if asked or chosen.error.role != "fluctuation" or not levels.is_near_one(levels.level(flux, error)):
+            return levels.divide_by_continuum(flux, error, chosen.continuum, asked, where, notes)
+        notes.append(f"As in UVES_popler's files, the flux is taken as already divided by {chosen.continuum}.")
     return flux, error
 
 

@@ -17,7 +17,7 @@ from hpcvp.formats.layout import SPREADSHEET_ERROR, Layout, find_layout, holds_d
 from hpcvp.formats.spectra.columns import Column, Container, named_column, role_of
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions
 from hpcvp.formats.tables import Table, column_name, table_of, units_of
-from hpcvp.formats.text import PathLike, read_text, write_text
+from hpcvp.formats.text import read_text
 
 _MISSING = ("", "nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "--")
 _BARE_ROLES = ("wavelength", "flux", "error", "continuum")
@@ -106,8 +106,3 @@ def _heed_remarks(remarks: str, columns: list[Column], options: SpectrumOptions,
 def spectrum_text(spectrum: Spectrum) -> str:
     rows = zip(spectrum.wavelength_a.tolist(), spectrum.flux.tolist(), spectrum.error.tolist(), strict=True)
     return "# wavelength_vacuum_angstrom normalised_flux error\n" + "".join(f"{w!r} {f!r} {e!r}\n" for w, f, e in rows)
-
-
-def write_spectrum(spectrum: Spectrum, path: PathLike) -> None:
-    """Three columns of text that read back to the last bit; gzipped if `path` ends in .gz."""
-    write_text(path, spectrum_text(spectrum))

@@ -1,6 +1,6 @@
 """The absorbing rows of a VPFIT model as components: ties in z, b and Δα/α, and summed column densities."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
@@ -33,8 +33,10 @@ class ComponentBuilder:
         self.z, self.constant = Column(rows, "z"), Column(self.rows, "constant")
         self._fixed_constants: dict[tuple[Kind, float], str] = {}
 
-    def build(self) -> tuple[Component, ...]:
-        constants = {row: self._constant(row) for row in self.rows}
+    def build(self, first_labels: Collection[str]) -> tuple[Component, ...]:
+        """The first free constant of each kind takes the plain name. Those with `first_labels` come first."""
+        ranked = sorted(self.rows, key=lambda row: not (row.constant and row.constant.label in first_labels))
+        constants = {row: self._constant(row) for row in ranked}
         summed = self._sums()
         components = []
         for row in self.rows:
@@ -128,6 +130,7 @@ class ComponentBuilder:
             )
         b_turb, temperature = owner.tie_mode
         tie = Broadening(mass, "temperature_k", temperature) if temperature else Broadening(mass, "b_turb_kms", b_turb)
+        self.parameters.keep_above(name, tie.least_b_kms)
         return name, tie, 0.0 if row is owner else floor
 
     def _b_parameter(self, row: ComponentRow) -> str:

@@ -90,6 +90,12 @@ class Parameters:
             )
         return name
 
+    def keep_above(self, name: str, least: float) -> None:
+        """Raise a lower limit, unless the written value shows that the fit was made without it."""
+        parameter = self.by_name[name]
+        if parameter.free and parameter.lower < least <= parameter.value:
+            self.by_name[name] = replace(parameter, lower=least)
+
     def _fix(self, kind: Kind) -> str:
         if kind == Kind.B:
             return "Change the value, or bvalmin and bvalmax in vp_setup.dat."

@@ -21,6 +21,7 @@ from hpcvp.formats.vpfit.rows import ComponentRow, parse_rows
 from hpcvp.formats.vpfit.setup import Setup, read_setup
 
 ALL_LINES = "! hpcvp lines: all"  # in a fort.13 written from a config, whose χ² it must keep
+HEADLINE = "! hpcvp headline:"  # and the label that is dalpha_ppm or dmu_ppm, where there are several
 COMPANIONS = {"atom": ("atom.dat", "ATOMDIR"), "setup": ("vp_setup.dat", "VPFSETUP")}
 
 
@@ -49,7 +50,8 @@ def read_vpfit(
     _check_rows(rows.components, atomic, settings, sources.notes)
 
     parameters = Parameters(settings, change_limits(settings.limits()))
-    components = ComponentBuilder(rows.components, atomic, parameters).build()
+    first_labels = re.findall(rf"^\s*{HEADLINE} *([a-z]+)", text, re.MULTILINE)
+    components = ComponentBuilder(rows.components, atomic, parameters).build(first_labels)
     if not components:
         raise InputError(f"{path}: has no absorbing components.")
     bare = [build_region(row, settings, sources, spectrum_options or {}) for row in rows.regions]

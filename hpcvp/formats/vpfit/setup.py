@@ -52,7 +52,7 @@ class Setup:
 
 def read_setup(path: Path) -> Setup:
     given: dict[str, list[float]] = {}
-    last_label = "z"
+    last_label = Setup.last_ordinary_label
     for line, text in enumerate(read_text(path).split("\n"), 1):
         keyword, *fields = re.findall(r"[^\s,;]+", text.partition("!")[0].lower()) or [""]
         where = f"{path}, line {line}"
@@ -88,7 +88,7 @@ def read_setup(path: Path) -> Setup:
         log_n_min=first.get("cvalmin"),
         log_n_max=first.get("cvalmax"),
         zero=pair("zerolevels"),
-        subpixels=(int(first.get("nsubmin", 1)), int(first.get("nsubmax", 11))),
+        subpixels=(int(first.get("nsubmin", Setup.subpixels[0])), int(first.get("nsubmax", Setup.subpixels[1]))),
         everywhere_nf=first.get("fcollallzn", Setup.everywhere_nf),
         error_scale=first.get("sigscalemult", Setup.error_scale),
         lyman_limit_log_n=first.get("llscollim", Setup.lyman_limit_log_n),

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcvp.absorber.model import Kind, Model, Region
+from hpcvp.absorber.model import CONSTANTS, Component, Kind, Model, Region
 from hpcvp.absorber.priors import FOREST_IONS, Limits
 from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile, within
 from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
 from hpcvp.formats.text import PathLike, write_beside, write_text
-from hpcvp.formats.vpfit.read import ALL_LINES
+from hpcvp.formats.vpfit.read import ALL_LINES, HEADLINE
 from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressible
 
 
@@ -20,7 +20,8 @@ def write_fort13(model: Model, path: PathLike) -> list[str]:
     Its set-up and atomic data go beside it under its own name, since plain names would apply to its neighbours too.
     """
     path = Path(path)
-    rows = [row.text() for row in RowWriter(model).rows()]
+    writer = RowWriter(model)
+    rows = [row.text() for row in writer.rows()]
     setup = write_beside(path.parent, names_like(f"{path.stem}_vp_setup.dat"), _setup_text(model))
     atom = store_atomic(model.atomic, path)
     files: dict[object, str] = {}
@@ -34,6 +35,8 @@ def write_fort13(model: Model, path: PathLike) -> list[str]:
         regions.append(f"{_quoted(files[key])} 1 {extent}" + f" ! {' '.join(region.name.split())}" * bool(region.name))
     lost = _what_is_lost(model)
     head = [f"! hpcvp atom: {atom.name}", f"! hpcvp setup: {setup.name}"]
+    several = [kind for kind in CONSTANTS if sum(parameter.kind == kind for parameter in model.free) > 1]
+    head += [f"{HEADLINE} {writer.constant.given[kind]}" for kind in several if kind in writer.constant.given]
     head += [ALL_LINES] * (model.line_rule == "all") + [f"! {sentence}" for sentence in lost]
     write_text(path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
     return lost
@@ -73,9 +76,14 @@ def _setup_text(model: Model) -> str:
     """Its limits are the widest that the model has, so that every value lies inside them."""
     defaults = Limits()
 
+    def lower_limit(component: Component) -> float:
+        """A limit that a tie has raised is raised again on reading. As bvalmin, it would hold up the heavier ions."""
+        lower, tie = model.parameters[component.b].lower, component.broadening
+        return defaults.b_min_kms if tie and defaults.b_min_kms < lower <= tie.least_b_kms else lower
+
     def b_limits(forest: bool) -> tuple[float, float]:
         ours = [c for c in model.components if (c.ion in FOREST_IONS) == forest and model.parameters[c.b].free]
-        lower = [min(model.parameters[c.b].lower, model.b_kms(c)) for c in ours]
+        lower = [min(lower_limit(c), model.b_kms(c)) for c in ours]
         upper = [max(model.parameters[c.b].upper, model.b_kms(c)) for c in ours]
         return float(min(lower, default=defaults.b_min_kms)), float(max(upper, default=defaults.forest_b_max_kms))
 
@@ -98,6 +106,8 @@ def _setup_text(model: Model) -> str:
         "llscollim": float(model.lyman_limit_log_n),
         "sigscalemult": float(model.error_scale),
     }
+    if zeros := [p.lower for p in model.free if p.kind == Kind.ZERO and p.lower < defaults.zero[0]]:
+        keywords["zerolevels"] = f"{float(min(zeros))!r} {defaults.zero[1]!r}"
     return "".join(f"{keyword} {value}\n" for keyword, value in keywords.items())
 
 

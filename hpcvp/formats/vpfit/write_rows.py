@@ -7,7 +7,7 @@ from itertools import product
 from string import ascii_lowercase
 
 from hpcvp.absorber.atomic import LYMAN_ALPHA_A
-from hpcvp.absorber.model import Broadening, Component, Kind, Model
+from hpcvp.absorber.model import CONSTANTS, Broadening, Component, Kind, Model
 from hpcvp.errors import InputError
 from hpcvp.formats.vpfit.atom import CONTINUUM, SHIFT, ZERO, spaced
 
@@ -45,7 +45,7 @@ class _Labels:
         pool = [first + second for first, second in product(first_letters, ascii_lowercase)]
         self._kept: dict[str, str] = {}
         for name in self.counts:
-            wish = "qa" if name in ("dalpha_ppm", "dmu_ppm") else (name or "").rpartition("_")[2]
+            wish = "qa" if name in CONSTANTS else (name or "").rpartition("_")[2]
             usable = wish.isascii() and wish.isalpha() and wish.islower() and len(wish) <= 2 and wish != FIXED.lower()
             fits = usable and (wish[0] > LAST_ORDINARY) == (first_letters == _SPECIAL_FIRST)
             if name and fits and wish not in self._kept.values():
@@ -70,7 +70,7 @@ class _Labels:
             return f"{float(parameter.value)!r}{FIXED}"
         # A column density is named after its redshift's label, and needs none of its own.
         keeps = name in self._kept and parameter.kind != Kind.LOG_N
-        label = self.label(name) if self.counts[name] > 1 or keeps else ""
+        label = self.label(name) if self.counts[name] > 1 or keeps or name in CONSTANTS else ""
         return f"{float(parameter.value)!r}{label.upper() if seen else label}"
 
 
@@ -125,6 +125,8 @@ class RowWriter:
                 raise inexpressible(f"{own} scales a pattern that is not the sum of another ion")
             if not all(self.model.parameters[name].free for name in (own, other, *head.minus)):
                 raise inexpressible(f"the sum {own} has a fixed member")
+            if shared := {own, *head.minus} & {component.log_n for component in left.values()}:
+                raise inexpressible(f"{min(shared)} is part of a sum, and is used outside it too")
             label, offset = self.sums.label(other), self._value(own) - self._value(other)
             for member in blocks[index]:
                 mark = label if not head.scaled_by else "%" if member is head else label.upper()
@@ -147,8 +149,11 @@ class RowWriter:
         by_mass = sorted(group, key=lambda pair: self.model.atomic.mass_u(pair[0].ion))
         masses = [self.model.atomic.mass_u(component.ion) for component, _ in by_mass]
         if fraction:
+            everyone = self.model.components
             if not (fraction.free and self.model.parameters[name].free) or masses[0] == masses[-1]:
                 raise inexpressible(f"{name} and {fraction.name} must both be free, and tie different elements")
+            if any(c.b != name and c.broadening and c.broadening.thermal_fraction == fraction.name for c in everyone):
+                raise inexpressible(f"several widths share {fraction.name}")
             label, leaders = self.pairs.label(name), [by_mass[0][1], by_mass[-1][1]]
         else:
             # The leader's b is the parameter, so it should be an ion of the reference mass.

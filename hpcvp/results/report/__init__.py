@@ -1,1 +1,1 @@
-"""The HTML report, its figures and its tables. Nothing here needs the input files, numba or MPI."""
+"""The HTML report, its figures and its tables. Nothing here needs the input files or MPI."""

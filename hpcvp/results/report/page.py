@@ -12,7 +12,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from hpcvp.errors import InputError
-from hpcvp.results.files import write_atomically
+from hpcvp.files import write_atomically
 from hpcvp.results.folder import ASSETS, PAGE
 from hpcvp.results.report import style
 from hpcvp.results.report.words import MEANINGS

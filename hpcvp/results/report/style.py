@@ -69,7 +69,7 @@ def _stamp(figure: Figure, text: str) -> None:
     figure.text(0.5, y, text, ha="center", va="center", size=size, color="white", bbox=ground, in_layout=False)
 
 
-def rendered(figure: Figure, forms: Sequence[str], marks: Sequence[str] = (), dpi: int = DPI) -> list[bytes]:
+def rendered(figure: Figure, forms: Sequence[str], marks: Sequence[str] = ()) -> list[bytes]:
     """The figure in each file format. `marks` go in a strip added on top, so that a copied figure keeps them."""
     width, height = figure.get_size_inches()
     if marks:
@@ -82,6 +82,6 @@ def rendered(figure: Figure, forms: Sequence[str], marks: Sequence[str] = (), dp
         legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     for form in forms:
         stream = io.BytesIO()
-        figure.savefig(stream, format=form, dpi=dpi, bbox_inches=box)
+        figure.savefig(stream, format=form, dpi=DPI, bbox_inches=box)
         files.append(stream.getvalue())
     return files

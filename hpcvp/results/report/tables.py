@@ -5,19 +5,10 @@ from typing import Any
 
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.page import Table
-from hpcvp.results.text import decimals_for, number, with_error
+from hpcvp.results.text import flags_of, interval, limits_reached, number, with_error
 
 UNFOLDED_ROWS = 30
 WITHHELD = "withheld"
-
-
-def interval(row: dict[str, Any], low: str, high: str) -> str:
-    form = f".{decimals_for(row['sd'])}f"
-    return f"{number(row[low], form)} to {number(row[high], form)}"
-
-
-def _limits_reached(row: dict[str, Any]) -> list[str]:
-    return [f"{side} limit" for side in row.get("limits_reached", [])]
 
 
 def _folded(count: int, what: str) -> str:
@@ -28,8 +19,7 @@ def quantity_table(result: Result) -> Table:
     rows, cells = result.summary["parameters"] | result.summary["derived"], []
     for name, row in rows.items():
         estimates = [with_error(row["mean"], row["sd"]), interval(row, "q16", "q84"), number(row["mcse"], ".2g")]
-        flags = ([] if row["mixed"] else ["not mixed"]) + _limits_reached(row)
-        cells.append([name, *estimates, number(row["ess"], ".0f"), number(row["rhat"], ".3f"), ", ".join(flags)])
+        cells.append([name, *estimates, number(row["ess"], ".0f"), number(row["rhat"], ".3f"), flags_of(row)])
     header = ["name", "mean ± sd", "68% interval", "MCSE", "ESS", "R-hat", "flags"]
     caption = "The free parameters, then the derived quantities. MCSE is the Monte Carlo error of the mean."
     return Table(
@@ -53,7 +43,7 @@ def prior_table(result: Result) -> Table:
     knows_form = result.summary["kind"] != "density"
     for index, name in enumerate(priors["names"]):
         form = _prior_form(priors, index) if knows_form else "part of the density"
-        reached = ", ".join(_limits_reached(result.summary["parameters"][name]))
+        reached = ", ".join(limits_reached(result.summary["parameters"][name]))
         cells.append([name, _bound(priors["lower"][index]), _bound(priors["upper"][index]), form, reached])
     header = ["parameter", "lower limit", "upper limit", "form", "shapes the posterior"]
     return Table(header, cells, numeric=(1, 2), folded=_folded(len(cells), "priors"))

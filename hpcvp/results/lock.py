@@ -1,4 +1,4 @@
-"""Writing that survives a kill or a full disk, and the lock that gives a folder one writer."""
+"""The lock that gives a folder one writer."""
 
 import json
 import os
@@ -9,48 +9,15 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from hpcvp.errors import InputError
+from hpcvp.errors import CannotWrite, InputError
 
 LOCK = ".lock"
 HEARTBEAT_SECONDS, STALE_SECONDS, PATIENCE_SECONDS = 10.0, 120.0, 2.0
 
 
-class CannotWrite(InputError):
-    """The disk is full or read-only, which is no fault of the model."""
-
-
 class FolderInUse(InputError):
     """Another job is writing to the folder."""
-
-
-def write_atomically(path: Path, content: bytes | memoryview) -> None:
-    """Readers see the old file or the new one, never a part."""
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            temporary.unlink()
-        raise CannotWrite(
-            f"{path}: cannot write ({error.strerror}). What was saved before is intact: "
-            "free some space or fix the permissions, and run the same command again."
-        ) from error
-    with suppress(OSError):  # some network file systems cannot sync a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-
-
-def write_json(path: Path, content: Any) -> None:
-    write_atomically(path, (json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode())
 
 
 def _is_running(pid: int) -> bool:
@@ -71,11 +38,15 @@ def _this_job() -> dict[str, str]:
 def live_owner(folder: Path) -> str | None:
     """Who is writing to the folder now, if anyone. This never relies on flock, which Lustre and NFS may lack."""
     try:
-        age, text = time.time() - (folder / LOCK).stat().st_mtime, (folder / LOCK).read_text()
+        age = time.time() - (folder / LOCK).stat().st_mtime
     except OSError:
         return None
     try:
-        owner, job = json.loads(text), _this_job()
+        owner, job = json.loads((folder / LOCK).read_text()), _this_job()
+    except FileNotFoundError:
+        return None
+    except OSError:
+        return "a process whose lock cannot be read" if age < STALE_SECONDS else None
     except ValueError:  # being written, or cut short by a kill or a full disk
         return "a process that is just starting" if age < PATIENCE_SECONDS / 2 else None
     requeued = owner["job"] and owner["job"] == job["job"] and owner["restart"] != job["restart"]
@@ -143,13 +114,15 @@ class Lock:
         )
 
     def _is_ours(self) -> bool:
-        with suppress(OSError):
+        """One failed read on a network file system is no sign of a takeover."""
+        try:
             return self._path.read_text() == self._text
-        return False
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
 
     def _beat(self) -> None:
         while not self._released.wait(HEARTBEAT_SECONDS):
-            if self._is_ours():  # one failed read on a network file system must not end the heartbeat
+            if self._is_ours():
                 with suppress(OSError):
                     os.utime(self._path)
 
@@ -160,8 +133,9 @@ class Lock:
 
     def release(self) -> None:
         self._released.set()
-        if self._is_ours():
-            self._path.unlink(missing_ok=True)
+        with suppress(OSError):  # a lock that is left lapses by itself
+            if self._path.read_text() == self._text:
+                self._path.unlink()
 
 
 @contextmanager
