@@ -16,6 +16,7 @@ def main():
     parser.add_argument("rows", type=int, nargs="*", default=range(8))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--start", help="another file in the fit's folder, to take starting values from")
+    parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--early", action="store_true")
     parser.add_argument("--max-time", type=int, default=600)
     options = parser.parse_args()
@@ -34,12 +35,12 @@ def main():
         "MB",
     )
     for row in options.rows:
-        fit, out = published_fits()[row], options.out / f"{row}-{options.seed}-{options.start or 'published'}"
-        start = ("--start", fit["path"].with_name(options.start)) if options.start else ()
+        fit = published_fits()[row]
+        out = options.out / f"{row}-{options.seed}-{options.chains}-{options.start or 'published'}"
+        settings = ["--seed", options.seed, "--chains", options.chains, "-n", 2]
+        settings += ["--start", fit["path"].with_name(options.start)] if options.start else []
         for limit in (*([10, 30, 100] if options.early else []), options.max_time):
-            timed = command(
-                "run", fit["path"], "--out", out, "--seed", options.seed, "--max-time", limit, "-n", 2, *start
-            )
+            timed = command("run", fit["path"], "--out", out, "--max-time", limit, *settings)
             summary = summary_of(out)
             found = summary["parameters"]["dalpha_ppm"]
             values = f"{fit['dalpha_ppm']} ± {fit['error_ppm']}", f"{found['mean']:.2f} ± {found['sd']:.2f}"

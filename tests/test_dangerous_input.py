@@ -97,6 +97,14 @@ def test_free_shifts_leave_dalpha_unconstrained(tmp_path):
         hpcvp.fit(path)
 
 
+def test_a_gaussian_prior_on_a_redshift_is_no_measurement_of_dalpha(tmp_path):
+    path = write_absorber(tmp_path)
+    one_line = CONFIG.replace('"MgII 2803", "FeII 2382", "FeII 2600"', "")
+    path.write_text(one_line.replace("v_kms = 2", "v_kms = { value = 2, gaussian = [2, 5] }"))
+    with pytest.raises(hpcvp.InputError, match="no transition constrains"):
+        hpcvp.check(path)
+
+
 def test_shifts_with_gaussian_priors_widen_dalpha(tmp_path):
     path = write_absorber(tmp_path)
     plain = hpcvp.fit(path)["dalpha_error_ppm"]

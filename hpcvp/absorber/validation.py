@@ -10,17 +10,18 @@ from hpcvp.absorber.model import CONSTANTS, Kind
 from hpcvp.absorber.selection import VISIBLE_TAU, Placed
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
+from hpcvp.symbols import SYMBOLS
 
 COARSEST_WAVELENGTH_KMS = 0.1  # 1 ppm moves an iron line by 0.02 km/s
 UNKNOWN_MOTION_KMS = 0.3  # what 10 ppm does to a very sensitive line
 HARMLESS_SIGMAS = 0.25
-SYMBOLS = {Kind.DALPHA: "Δα/α", Kind.DMU: "Δμ/μ"}
 
 
 def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str) -> bool:
-    """Whether redshifts and region shifts with flat priors could not undo the lines' motion with the constant."""
+    """Whether redshifts, and region shifts with flat priors, could not undo the lines' motion with the constant."""
     model = likelihood.model
-    loose, edges = {parameter.name for parameter in model.free if not parameter.gaussian}, defaultdict(list)
+    loose = {p.name for p in model.free if not (p.kind == Kind.SHIFT and p.gaussian)}
+    edges = defaultdict(list)
     for placed in visible:
         component = model.components[placed.row]
         ends = [n if n and n in loose else "" for n in (component.z, model.regions[placed.region].shift)]

@@ -7,11 +7,11 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hpcvp import formats
-from hpcvp.absorber.fit import describe_fit, minimise
+from hpcvp.absorber.fit import minimise
 from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.api.absorbers import File, checked_likelihood
 from hpcvp.errors import InputError
-from hpcvp.first_model.build import FirstModel, build
+from hpcvp.first_model.build import FirstModel, build, hessian_error_ppm
 from hpcvp.first_model.config_text import config_text
 from hpcvp.first_model.request import Range, Request
 from hpcvp.formats.text import write_text
@@ -91,7 +91,6 @@ def init(
 
         plot_model(fitted, picture)
     selection, used = first.selection, first.fitter.candidates
-    kinds = [parameter.kind for parameter in fitted.model.free]
     return {
         "config": str(config),
         "plot": str(picture) if plot else None,
@@ -109,7 +108,7 @@ def init(
         "pixels": fitted.pixel_count,
         "free_parameters": len(fitted.start),
         "constant": first.fitter.constant.value,
-        "error_ppm": float(describe_fit(fitted, fitted.start).errors[kinds.index(first.fitter.constant)]),
+        "error_ppm": hessian_error_ppm(fitted, fitted.start, first.fitter.constant),
         "notes": list(fitted.model.notes),
         "warnings": list(first.warnings),
     }

@@ -1,6 +1,5 @@
 """The paper's three absorbers, simulated, in one call."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,12 @@ def configs_folder() -> Path:
 
 def _write_findings(out: Path) -> dict[str, Any]:
     from hpcvp.paper_cases.figure import two_histograms
+    from hpcvp.results.report.style import rendered, styled
 
     results = {key: load_result(out / key) for key in PUBLISHED}
-    found, image = paper_findings(results), io.BytesIO()
-    two_histograms(results[WITH_RED_PAIR]).savefig(image, format="png", dpi=120)
-    write_atomically(out / HISTOGRAMS, image.getbuffer())
+    with styled():
+        write_atomically(out / HISTOGRAMS, *rendered(two_histograms(results[WITH_RED_PAIR]), ["png"]))
+    found = paper_findings(results)
     write_json(out / FINDINGS, found)
     return found
 

@@ -212,7 +212,7 @@ def run_problem(
                 return None
             opened = _Root(problem, out, settings, cleanup.enter_context(locked(out)))
             if blind:
-                opened.blind(blind if isinstance(blind, float) else None)
+                opened.blind(None if blind is True else float(blind))
             return opened
 
         def prepare() -> None:

@@ -63,6 +63,8 @@ def _errors_of(table: Table, value: str) -> str:
     own = [f"{value.removesuffix('_ppm')}_{name}" for name in ("error_ppm", "error", "err")]
     if value in MU and _filled(table, ALPHA) and not table.find(*own):
         raise InputError(f"{table.path}: has both Δα/α and Δμ/μ, but no {own[0]}. Name the errors with --error.")
+    if value in ALPHA:  # a catalogue may carry published errors beside its own
+        own.insert(0, "error_ppm")
     return table.find(*own) or table.require(*ERRORS)
 
 

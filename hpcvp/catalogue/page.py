@@ -10,7 +10,8 @@ from hpcvp.catalogue.figures import Rows, column, optimiser_figure, redshift_fig
 from hpcvp.errors import InputError
 from hpcvp.results.report import words
 from hpcvp.results.report.page import Headline, Page, Plot, Section, Table
-from hpcvp.results.text import SYMBOLS, number, with_error
+from hpcvp.results.text import number, with_error
+from hpcvp.symbols import SYMBOLS
 
 CAUTIONS = {"poor_fit": "poor fit", "prior_limited": "prior limit", "several_labels": "further labels"}
 

@@ -31,6 +31,11 @@ def _degrees(table: Table, row: Row, column: str) -> float:
     unit = unit_of(table, column)
     if match := _SEXAGESIMAL.fullmatch(table.text(row, column).replace("−", "-").lstrip("'")):
         sign, whole, mark, minutes, seconds = match.groups()
+        if column == "ra_deg" and mark in ": ":
+            raise InputError(
+                f"{table.path}, line {row.line}: {match[0]!r} under {column!r} could be hours or degrees. "
+                "Head the column `ra (h)` or `ra (deg)`."
+            )
         in_hours = mark == "h" or (column in RA and mark not in "d°" and DEGREES_IN.get(unit) != 1.0)
         return _sexagesimal(sign, whole, minutes, seconds) * (15 if in_hours else 1)
     if unit and unit not in DEGREES_IN:

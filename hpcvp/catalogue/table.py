@@ -11,7 +11,8 @@ from hpcvp.files import write_atomically
 from hpcvp.formats.layout import is_numeric
 from hpcvp.formats.tables import column_name
 from hpcvp.results.folder import read_summary
-from hpcvp.results.text import SYMBOLS, is_constant
+from hpcvp.results.text import is_constant
+from hpcvp.symbols import SYMBOLS
 
 OF_CONSTANT = {"error_ppm": "sd", "optimiser_ppm": "optimiser", "optimiser_error_ppm": "optimiser_error"}
 OF_CONSTANT |= {"q16_ppm": "q16", "q84_ppm": "q84", "is_gaussian": "is_gaussian"}

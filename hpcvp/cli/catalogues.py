@@ -12,6 +12,7 @@ from hpcvp.cli.launch import exit_together, relaunch
 from hpcvp.cli.progress import tally_line
 from hpcvp.ensemble.world import everyone
 from hpcvp.results import text
+from hpcvp.symbols import SYMBOLS
 
 SOME_FAILED = 4
 # The first that any row has decides. Rows that no job is working on are left to a requeued one.
@@ -29,7 +30,7 @@ def _catalogue_text(rows: list[dict[str, Any]]) -> list[str]:
     for row in rows:
         found = ["", "", "", ""]
         if constant := row["constant"]:
-            found = [text.SYMBOLS[constant], text.with_error(row["optimiser_ppm"], row["optimiser_error_ppm"])]
+            found = [SYMBOLS[constant], text.with_error(row["optimiser_ppm"], row["optimiser_error_ppm"])]
             found += [text.with_error(row[constant], row["error_ppm"]), f"{row['delta_chi2']:.1f}"]
         cells.append([row["name"], *found, row["status"]])
     lines = [*text.table(cells), "", *(f"{row['name']}: {row['reason']}" for row in rows if row["status"] == "failed")]
@@ -129,7 +130,7 @@ def combine(
     result = hpcvp.combine(table, value=value, error=error, unit=unit, **selection, **scatter)
     if as_json:
         return options.print_json(result)
-    lines = [_mean_line(text.SYMBOLS[result["constant"]] + (" [BLINDED]" if result["blinded"] else ""), result)]
+    lines = [_mean_line(SYMBOLS[result["constant"]] + (" [BLINDED]" if result["blinded"] else ""), result)]
     lines += [_mean_line(f"  {by} {name or '(empty)'}: mean", fit) for name, fit in result["subsets"].items()]
     lines += _dipole_lines(result["dipole"]) if result["dipole"] else []
     lines += ["Values are from {!r}, and errors from {!r}.".format(*result["columns"])] if value and not error else []

@@ -11,7 +11,7 @@ from typer import Argument, Option
 import hpcvp
 from hpcvp.cli.options import Json, print_json
 from hpcvp.errors import InputError
-from hpcvp.results.text import SYMBOLS
+from hpcvp.symbols import SYMBOLS
 
 NAMES = 'A transition such as "FeII 2382", an ion, or a pattern. May be repeated.'
 COLUMN = "a name or a number from 1; in a FITS image, a row."

@@ -10,7 +10,8 @@ from hpcvp.api.reporting import PLOT_FORMATS
 from hpcvp.cli.options import Atom, Json, ModelFile, Setup, print_json
 from hpcvp.errors import InputError
 from hpcvp.results.orbit_text import orbit_as_text
-from hpcvp.results.text import SYMBOLS, table, with_error
+from hpcvp.results.text import table, with_error
+from hpcvp.symbols import SYMBOLS
 
 
 def _title(result: dict) -> str:

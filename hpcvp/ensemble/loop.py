@@ -6,6 +6,7 @@ Teams meet only in blocking collectives at the ends of blocks, so an error or a 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -152,7 +153,7 @@ def run(world: World, seat: Seat, method: Method, conductor: Conductor | None) -
     while (order := world.on_root(decide)).action == "sweep":
         if order.stage:
             stage = order.stage
-            moments = method.new_moments(stage) if stage.pools_moments else None
+            moments = world.on_all(partial(method.new_moments, stage)) if stage.pools_moments else None
         # A rank that left a shared evaluation could never rejoin its team, so there an error must end the job.
         reports = world.gather(sweep() if method.team.size > 1 else world.on_all(sweep))
         if moments:

@@ -4,13 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from hpcvp.absorber.fit import describe_fit
+from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import Kind
-from hpcvp.absorber.validation import SYMBOLS, validate
+from hpcvp.absorber.validation import validate
+from hpcvp.arrays import Floats
 from hpcvp.first_model import extent, growth
+from hpcvp.first_model.candidates import unmet_wishes
 from hpcvp.first_model.draft import Draft, Fitter
 from hpcvp.first_model.request import Request
 from hpcvp.first_model.review import mend_one
 from hpcvp.first_model.screening import Selection, require_enough, screen
+from hpcvp.symbols import SYMBOLS
 
 MOST_MENDS = 40
 POOR_FIT = 1.5  # χ² per degree of freedom
@@ -26,8 +30,14 @@ class FirstModel:
     warnings: tuple[str, ...]
 
 
+def hessian_error_ppm(likelihood: Likelihood, x: Floats, constant: Kind) -> float:
+    kinds = [parameter.kind for parameter in likelihood.model.free]
+    return float(describe_fit(likelihood, x).errors[kinds.index(constant)])
+
+
 def _warnings(selection: Selection, fitter: Fitter, draft: Draft, error_ppm: float) -> Iterator[str]:
     request, symbol = selection.request, SYMBOLS[fitter.constant]
+    yield from unmet_wishes(request, selection.candidates)
     for candidate in fitter.candidates:
         if candidate.doubts:
             yield f"{candidate.name} is kept as asked, but is suspect: {candidate.doubts[0]}."
@@ -71,8 +81,7 @@ def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
         else:
             draft, settled = growth.grown(fitter, growth.pruned(fitter, draft)), True
     validate(draft.likelihood)
-    error_ppm = float(describe_fit(draft.likelihood, draft.x).errors[0])
-    warnings = list(_warnings(selection, fitter, draft, error_ppm))
+    warnings = list(_warnings(selection, fitter, draft, hessian_error_ppm(draft.likelihood, draft.x, fitter.constant)))
     if not settled:
         warnings.append("Faults were still being found when the search ended. Look at every transition.")
     return FirstModel(selection, fitter, draft, tuple(warnings))

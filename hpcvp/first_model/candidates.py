@@ -1,6 +1,6 @@
 """The transitions that the spectrum covers, and those among them that are unfit whatever their pixels show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hpcvp.absorber.atomic import C_KMS, Transition, element_of, is_molecule
@@ -86,6 +86,14 @@ def _named(texts: Sequence[str], request: Request, option: str) -> set[Transitio
         else:
             found.update(names.named(text, atomic, where))
     return found
+
+
+def unmet_wishes(request: Request, candidates: Sequence[Candidate]) -> Iterator[str]:
+    present = {candidate.transition for candidate in candidates}
+    for key in ("only", "keep"):
+        for text in getattr(request, key):
+            if not _named([text], request, f"--{key}") & present:
+                yield f"--{key} {text}: the spectrum has no pixels there at z = {request.z}, so it is not used."
 
 
 def _name(transition: Transition, request: Request) -> str:

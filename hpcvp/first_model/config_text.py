@@ -4,12 +4,12 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from hpcvp.absorber.validation import SYMBOLS
 from hpcvp.first_model.build import FirstModel
 from hpcvp.first_model.candidates import UNDETECTED
 from hpcvp.first_model.draft import CONTINUUM_SD, SLOPE_SD, ZERO_SD
 from hpcvp.formats.companions import relative
 from hpcvp.formats.config.write import file_keys, inline, table_text
+from hpcvp.symbols import SYMBOLS
 
 
 def _comment(text: str) -> list[str]:

@@ -5,13 +5,13 @@ from matplotlib.figure import Figure
 
 from hpcvp.paper_cases.findings import CONSTANT, RED_PAIR
 from hpcvp.results.hdf5 import Result
-from hpcvp.results.report.style import BLUE, VERMILION
+from hpcvp.results.report.style import BLUE, VERMILION, new_figure
 
 LABELS = {RED_PAIR[0]: "log N(Fe II), bluer of the red pair", CONSTANT: "Δα/α (ppm)"}
 
 
 def two_histograms(result: Result) -> Figure:
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = new_figure(3.0)
     for axes, (name, label) in zip(figure.subplots(1, 2), LABELS.items(), strict=True):
         values, row = result.draws[name].ravel(), result.summary["parameters"][name]
         centre, error = row["optimiser"], row["optimiser_error"]
@@ -23,7 +23,7 @@ def two_histograms(result: Result) -> Figure:
         gaussian = np.exp(-(((grid - centre) / error) ** 2) / 2) / (error * np.sqrt(2 * np.pi))
         axes.plot(grid, gaussian, color=VERMILION, label="optimiser")
         axes.set(xlabel=label, ylabel="probability density")
-    axes.legend(frameon=False)
+    axes.legend()
     warning = "" if result.summary["converged"] else ": NOT CONVERGED"
     figure.suptitle(f"{result.summary['name']} (simulated data), {result.summary['method']}{warning}")
     return figure

@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from hpcvp.symbols import SYMBOLS
+
 WIDTH = 110
-SYMBOLS = {"dalpha_ppm": "Δα/α", "dmu_ppm": "Δμ/μ"}
 
 
 def is_constant(row: Mapping[str, Any]) -> bool:

@@ -70,6 +70,10 @@ def test_a_planted_dipole_is_found_and_hours_are_not_taken_for_degrees(combine):
         assert unlabelled["dipole"] is None and "ra (h)" in unlabelled["notes"][-1]
 
 
+def test_published_errors_that_a_catalogue_carries_are_not_its_weights(combine):
+    assert combine("dalpha_ppm,error_ppm,dalpha_error_ppm,dalpha_err\n1,2,7,9\n")["error_ppm"] == 2
+
+
 def test_each_constant_is_weighted_by_its_own_errors(combine):
     text = "dalpha,error,dmu,dmu_error\n1,2,3,4\n"
     assert [combine(text, value=value, unit="ppm")["error_ppm"] for value in ("dalpha", "dmu")] == [2, 4]
@@ -81,6 +85,7 @@ def test_each_constant_is_weighted_by_its_own_errors(combine):
         ("dalpha,error\n1,2\n", {}, "states no unit"),
         ("dalpha_ppm,error_ppm\n1,2\n", {"unit": "1e-5"}, "both ppm and 1e-5"),
         ("dalpha_ppm,error_ppm,dmu_ppm\n1,2,3\n", {"value": "dmu_ppm"}, "no dmu_error_ppm"),
+        ("dalpha_ppm,error_ppm,ra_deg,dec\n1,2,12:30:00,5\n", {}, "line 2: .* hours or degrees"),
         ("dalpha_ppm,error_ppm\n1,2\n1,0\n", {}, "line 3: the error is 0"),
         ("dalpha_ppm,error_ppm\n1,2\n1,2\nnan,1\n", {}, "line 4"),
         ("dalpha_ppm,error_ppm\n1,2\n", {"where": ["z>1"]}, "needs a column 'z'"),

@@ -38,6 +38,19 @@ def test_a_simulation_never_replaces_a_named_file(folder):
         hpcvp.check(written(folder / "case.toml", CONFIG.replace("[spectrum]", unnamed)))
 
 
+@pytest.mark.parametrize(("floor_kms", "is_lost"), [(0.5, False), (3.0, True)])
+def test_a_fort13_says_when_it_cannot_hold_the_floor_of_tied_widths(folder, floor_kms, is_lost):
+    model = load(folder, f"{CONFIG}b_turb_kms = 0\nb_floor_kms = {floor_kms}\n")
+    assert any("b_floor_kms" in sentence for sentence in write_fort13(model, folder / "again.13")) == is_lost
+
+
+def test_a_fort13_keeps_the_floor_that_holds_up_a_heavier_ion(folder):
+    model = load(folder, f"{CONFIG.replace('4.0', '1.2')}temperature_k = 2000\nb_floor_kms = 1.0\n")
+    write_fort13(model, folder / "again.13")
+    again = load_model(folder / "again.13")
+    assert [again.b_kms(component) for component in again.components] == pytest.approx([1.2, 1.0])
+
+
 def test_a_short_config(folder):
     model = load(folder, CONFIG.replace("v_kms = 0", "v_kms = { value = 3, limits = [-5, 5], gaussian = [0, 2] }"))
     assert [region.name for region in model.regions] == ["MgII 2796", "MgII 2803", "FeII 2382", "FeII 2600"]

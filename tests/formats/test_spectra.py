@@ -68,6 +68,12 @@ def test_columns_by_name(tmp_path, header, columns):
     assert_sample(read_spectrum(save(tmp_path / "s.txt", *columns, header=header)))
 
 
+def test_poplers_flux_is_not_divided_again_whichever_error_is_chosen(tmp_path):
+    columns = WAVE, FLUX, ERROR, 0.8 * ERROR, 1.05 + 0 * WAVE
+    path = save(tmp_path / "s.txt", *columns, header="wave flux error fluctuation continuum")
+    assert_sample(read_spectrum(path, error_column="error"))
+
+
 def test_an_error_that_may_belong_to_either_flux_is_refused(tmp_path):
     path = save(
         tmp_path / "s.txt", WAVE, 2 * FLUX, 2 * ERROR, 2 + 0 * WAVE, FLUX, header="wave flux err cont norm_flux"

@@ -92,6 +92,14 @@ def test_lines_with_no_q_and_lines_in_the_forest_are_left_out(made_up):
     assert made_up.init(z_em=3.17)["left_out"]["FeII 2344"] == "in the Lyman-α forest"
 
 
+def test_says_which_named_transitions_the_spectrum_lacks(made_up):
+    warnings = made_up.init(only=["MgII", "FeII", "CaII 3934"], keep="NaI")["warnings"]
+    assert [warning.partition(":")[0] for warning in warnings if "no pixels" in warning] == [
+        "--only CaII 3934",
+        "--keep NaI",
+    ]
+
+
 def test_finds_where_the_forest_ends():
     rng, wavelength_a = np.random.default_rng(0), 3500 * np.exp(np.arange(60_000) * 1e-5)
     absorbed = rng.random(60_000) < np.where(wavelength_a < 4400, 0.3, 0.03)

@@ -75,6 +75,7 @@ class Chosen:
     error: Column
     continuum: Column | None
     flagged: Callable[[], np.ndarray] | None  # pixels that the file marks as bad
+    has_fluctuation: bool  # the mark of UVES_popler, whose flux is already divided by its continuum
 
 
 def choose_columns(container: Container, options: SpectrumOptions, where: str) -> Chosen:
@@ -138,7 +139,8 @@ def choose_columns(container: Container, options: SpectrumOptions, where: str) -
     def flagged() -> np.ndarray:
         return np.any([column.read() != (column.role == "status") for column in flags], axis=0)
 
-    return Chosen(wavelength, flux, error, continuum, flagged if flags else None)
+    has_fluctuation = any(column.role == "fluctuation" for column in columns)
+    return Chosen(wavelength, flux, error, continuum, flagged if flags else None, has_fluctuation)
 
 
 def named_column(number: int, name: str, read: Callable[[], Floats], unit: str = "") -> Column:

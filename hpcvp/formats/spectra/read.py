@@ -111,7 +111,7 @@ def _flux_and_error(chosen: Chosen, options: SpectrumOptions, where: str, notes:
         error = np.where(chosen.flagged() & (error > 0), -error, error)
     if chosen.continuum:
         asked = options.continuum_column is not None
-        if asked or chosen.error.role != "fluctuation" or not levels.is_near_one(levels.level(flux, error)):
+        if asked or not chosen.has_fluctuation or not levels.is_near_one(levels.level(flux, error)):
             return levels.divide_by_continuum(flux, error, chosen.continuum, asked, where, notes)
         notes.append(f"As in UVES_popler's files, the flux is taken as already divided by {chosen.continuum}.")
     return flux, error

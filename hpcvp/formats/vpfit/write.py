@@ -72,22 +72,26 @@ def _resolution(region: Region, path: Path) -> str:
     return f"pfinst={write_beside(path.parent, names_like('profile.dat'), weights).name}"
 
 
+def _lower_b_limit(model: Model, component: Component) -> float:
+    """A limit that a tie has raised is raised again on reading. As bvalmin, it would hold up the heavier ions."""
+    lower, tie = model.parameters[component.b].lower, component.broadening
+    if not tie or lower > tie.least_b_kms:
+        return lower
+    floor_kms = max(other.b_floor_kms for other in model.components if other.b == component.b)
+    return min(floor_kms or Limits().b_min_kms, lower)
+
+
+def _b_limits(model: Model, forest: bool) -> tuple[float, float]:
+    ours = [c for c in model.components if (c.ion in FOREST_IONS) == forest and model.parameters[c.b].free]
+    lower = [min(_lower_b_limit(model, c), model.b_kms(c)) for c in ours]
+    upper = [max(model.parameters[c.b].upper, model.b_kms(c)) for c in ours]
+    return float(min(lower, default=Limits().b_min_kms)), float(max(upper, default=Limits().forest_b_max_kms))
+
+
 def _setup_text(model: Model) -> str:
     """Its limits are the widest that the model has, so that every value lies inside them."""
     defaults = Limits()
-
-    def lower_limit(component: Component) -> float:
-        """A limit that a tie has raised is raised again on reading. As bvalmin, it would hold up the heavier ions."""
-        lower, tie = model.parameters[component.b].lower, component.broadening
-        return defaults.b_min_kms if tie and defaults.b_min_kms < lower <= tie.least_b_kms else lower
-
-    def b_limits(forest: bool) -> tuple[float, float]:
-        ours = [c for c in model.components if (c.ion in FOREST_IONS) == forest and model.parameters[c.b].free]
-        lower = [min(lower_limit(c), model.b_kms(c)) for c in ours]
-        upper = [max(model.parameters[c.b].upper, model.b_kms(c)) for c in ours]
-        return float(min(lower, default=defaults.b_min_kms)), float(max(upper, default=defaults.forest_b_max_kms))
-
-    (b_min, b_max), (forest_min, forest_max) = b_limits(False), b_limits(True)
+    (b_min, b_max), (forest_min, forest_max) = _b_limits(model, False), _b_limits(model, True)
     log_n_min = min((p.lower for p in model.free if p.kind == Kind.LOG_N), default=defaults.log_n[0])
     steps = {r.instrument.steps_per_pixel for r in model.regions if isinstance(r.instrument, TabulatedProfile)}
     if len(steps) > 1:
@@ -115,6 +119,9 @@ def _what_is_lost(model: Model) -> list[str]:
     lost = ["A fort.13 holds no priors: limits are set afresh from its values and from the set-up file."]
     if gaussian := [parameter.name for parameter in model.free if parameter.gaussian]:
         lost.append(f"The Gaussian priors on {', '.join(gaussian)} are left out.")
+    floors = {forest: _b_limits(model, forest)[0] for forest in (False, True)}
+    if any(component.b_floor_kms > floors[component.ion in FOREST_IONS] for component in model.components):
+        lost.append("b_floor_kms is left out, so a tied width may now fall to bvalmin.")
     if model.sampler:
         lost.append("The sampler settings are left out.")
     if model.simulation:

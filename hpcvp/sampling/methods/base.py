@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpcvp.arrays import Floats, Ints
+from hpcvp.arrays import Floats, Ints, some_of
 from hpcvp.sampling.adaptation import centre_of
 from hpcvp.sampling.chain import Chain, Pooled, Stage
 from hpcvp.sampling.moments import Moments
@@ -13,6 +13,7 @@ from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings
 
 FIRST_SIZE = 0.3
+MOST_POOLED = 32_768  # draws, where the root sums their moments while all ranks wait
 
 
 class Method:
@@ -61,7 +62,7 @@ class Method:
             moments = self.new_moments(stage)
             moments.sums += pooled.moments
         else:
-            draws = self.in_order_of_axes(pooled.draws.reshape(-1, self.count))
+            draws = self.in_order_of_axes(some_of(pooled.draws, MOST_POOLED))
             moments = self.new_moments(replace(stage, origin=centre_of(self.density, draws)))
             moments.add(draws)
         return moments.reestimated_axes()

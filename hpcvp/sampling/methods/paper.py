@@ -53,7 +53,8 @@ class StagedMultipleTry(Method):
     def next_stage(self, stage: Stage, pooled: Pooled) -> Stage:
         if stage.name != TUNING:
             return self._tuning(stage.size, self.reestimated_axes(stage, pooled), stage.number + 1)
-        if not LEAST_ACCEPTED <= pooled.acceptance <= MOST_ACCEPTED and SMALLEST_G < stage.size < LARGEST_G:
+        is_too_long = pooled.acceptance < LEAST_ACCEPTED and stage.size > SMALLEST_G
+        if is_too_long or (pooled.acceptance > MOST_ACCEPTED and stage.size < LARGEST_G):
             return replace(stage, size=stage.size * math.exp(2 * (pooled.acceptance - 0.4)))
         # A random walk needs some d² steps to learn d² covariances.
         sweeps = min(max(8, self.count**2 // 8), 120)
