@@ -12,7 +12,7 @@ from hpcvp.absorber.likelihood import Likelihood
 from hpcvp.absorber.model import CONSTANTS
 from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, SLACK, Part
 from hpcvp.absorber.scales import estimate_scales
-from hpcvp.absorber.sites import Site, find_sites, looks_slow, scheduled, teaching_draws
+from hpcvp.absorber.sites import Site, find_sites, is_crossed_slowly, looks_slow, scheduled, teaching_draws
 from hpcvp.absorber.windows import choose_windows, find_units, in_long_blends, inside
 from hpcvp.arrays import Floats
 from hpcvp.sampling.chain import Chain, Lessons, Pooled
@@ -46,7 +46,7 @@ class AbsorberExplorer(Explorer):
         self.units = find_units(likelihood, gas.values)
         velocities, b_kms = gas.values[self.units.z], gas.rows["b_kms"][self.units.rows[:, 0]]
         has_ladder = LADDER_BUDGET // count >= SCOUTS
-        local = np.zeros((0, 2)) if has_ladder else choose_windows(velocities, b_kms)
+        local, bridges = (np.zeros((0, 2)), []) if has_ladder else choose_windows(velocities, b_kms)
         self.windows = np.vstack([[-np.inf, np.inf], local])
         self.moves = len(self.windows)
         # Jumps, the length of paths and the boosts go by where each cloud is in the best fit.
@@ -56,6 +56,11 @@ class AbsorberExplorer(Explorer):
             coordinates = self.units.members(inside(velocities, self.windows[index]))[0]
             self.homes[coordinates], self.counts[index] = index, len(coordinates)
         self.steps = np.minimum(12 + self.counts, MOST_STEPS)
+        # A site lies in a window, or in a bridge between two, which lend it their steps and their visits.
+        self.site_limits = np.vstack([self.windows, *(bridge.limits for bridge in bridges)])
+        self.hosts = [[index] for index in range(self.moves)] + [[b.below + 1, b.below + 2] for b in bridges]
+        in_bridges = [len(self.units.members(inside(velocities, bridge.limits))[0]) for bridge in bridges]
+        self.leap_times = LEAP_STEPS * np.append(self.counts, in_bridges) ** 2  # in steps of one coordinate
         blended = in_long_blends(local, velocities)
         self.is_rough = bool(blended.any())
         self.is_blended = np.append(self.is_rough, blended)
@@ -117,26 +122,32 @@ class AbsorberExplorer(Explorer):
         chances = np.array([self._visit(index, x, beta, sizes, rng) for index in range(self.moves)])
         return self._log_likelihood(), chances
 
+    def _is_worth_a_search(self, index: int, draws: Floats) -> bool:
+        if index >= self.moves:
+            return is_crossed_slowly(draws[:, self.layout.z], self.windows[self.hosts[index][0], 1])
+        return self.moves < MANY_WINDOWS or looks_slow(self.layout, self.windows[index], draws)
+
     def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
         known, layout, density = [Site(**lesson) for lesson in lessons], self.layout, self.likelihood.density
         constant = next((i for i, p in enumerate(self.likelihood.model.free) if p.kind in CONSTANTS), None)
         draws, constants = teaching_draws(pooled.draws, constant)
         sites = []
-        for index, window in list(enumerate(self.windows))[self.moves > 1 :]:
-            if self.is_blended[index]:  # a leap holds its neighbours still, and so hardly ever succeeds there
+        for index, limits in list(enumerate(self.site_limits))[self.moves > 1 :]:
+            # A leap holds its neighbours still, and so hardly ever succeeds in a long blend.
+            if self.is_blended[self.hosts[index]].any():
                 continue
-            may_enter = (density.lower[layout.z] < window[1]) & (density.upper[layout.z] > window[0])
+            may_enter = (density.lower[layout.z] < limits[1]) & (density.upper[layout.z] > limits[0])
             own = [site for site in known if site.window == index]
-            if may_enter.any() and (own or self.moves < MANY_WINDOWS or looks_slow(layout, window, draws)):
+            if may_enter.any() and (own or self._is_worth_a_search(index, draws)):
                 ions = np.nonzero((layout.columns[may_enter] != NONE).any(axis=0))[0]
-                sites += find_sites(layout, index, window, ions, draws, constants, own)
-        # Times are in steps of one coordinate.
-        visit_times, leap_times = self.steps * self.counts * ~self.is_blended, LEAP_STEPS * self.counts**2
+                sites += find_sites(layout, index, limits, ions, draws, constants, own)
+        visit_times = self.steps * self.counts * ~self.is_blended
         time = SITES_TIME * len(self.betas) * float(visit_times.sum()) / (sum(site.worth for site in sites) or 1)
         tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
+        costs = [(self.leap_times[s.window], visit_times[self.hosts[s.window]].sum()) for s in sites]
         return [
-            scheduled(s, time, leap_times[s.window], visit_times[s.window], tallies.get((s.window, s.clouds)))._asdict()
-            for s in sites
+            scheduled(site, time, *cost, tallies.get((site.window, site.clouds)))._asdict()
+            for site, cost in zip(sites, costs, strict=True)
         ]
 
     def leap(self, chain: Chain, lessons: Lessons, sweep: int) -> None:
@@ -145,11 +156,11 @@ class AbsorberExplorer(Explorer):
         x, sizes, rng = chain.positions[0], chain.explorer_sizes[0], chain.rng
         self.likelihood.chi2(x)
         for place, site in enumerate(Site(**lesson) for lesson in lessons):
-            window, phase = self.windows[site.window], place / len(lessons)
+            limits, hosts, phase = self.site_limits[site.window], self.hosts[site.window], place / len(lessons)
             # By the count of sweeps and not by chance, so that all chains take about equally long.
-            for _ in range(int((sweep * site.visits + phase) % 1 + site.visits)):
-                self._visit(site.window, x, 1.0, sizes, rng)
-            if (sweep * site.leaps + phase) % 1 < site.leaps and len(inside(x[self.layout.z], window)) == site.clouds:
-                made = leaps.step(self.editor, self.scales, self.layout, site, window, x, sizes[site.window], rng)
+            for host in hosts * int((sweep * site.visits + phase) % 1 + site.visits):
+                self._visit(host, x, 1.0, sizes, rng)
+            if (sweep * site.leaps + phase) % 1 < site.leaps and len(inside(x[self.layout.z], limits)) == site.clouds:
+                made = leaps.step(self.editor, self.scales, self.layout, site, limits, x, sizes[hosts].min(), rng)
                 chain.tallies[place] += (1, made)
         chain.log_likelihoods[0] = self._log_likelihood()

@@ -21,7 +21,7 @@ INDIFFERENCE = 0.15  # the worth of a site whose basins agree on the constant, b
 class Site(NamedTuple):
     """The basins of one window while it holds one number of clouds."""
 
-    window: int
+    window: int  # or, counting on from the windows, a bridge
     ions: Ints
     weights: Floats  # (basin,)
     basins: Floats  # (basin, field of Basin, role, slot)
@@ -64,6 +64,12 @@ def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
     features = np.hstack([means, (np.abs(values - means[:, None]) * counts).sum(axis=1)])
     batches = [batch.mean(axis=0) for batch in np.array_split(features, max(len(draws) // BATCH, 1))]
     return bool((np.var(batches, axis=0) > SLOW_SHARE * features.var(axis=0)).any())
+
+
+def is_crossed_slowly(velocities: Floats, cut: float) -> bool:
+    """Whether the number of clouds below a cut keeps to one value for long, and to another later or in other chains."""
+    batches = np.array_split((velocities < cut).sum(axis=1), max(len(velocities) // BATCH, 1))
+    return bool(2 * np.var([batch.mean() for batch in batches]) > LEAST_SLOWNESS)
 
 
 def _judged(found: Ints, batches: Ints, constants: Floats) -> tuple[Floats, float, float]:

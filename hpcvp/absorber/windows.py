@@ -87,21 +87,31 @@ def in_long_blends(windows: Floats, velocities: Floats) -> Flags:
     return (units[runs] > 2 * MOST_UNITS)[np.argsort(order)]
 
 
-def choose_windows(velocities: Floats, b_kms: Floats) -> Floats:
+class Bridge(NamedTuple):
+    """A stretch across a cut at a gap. Only leaps use it, and only if a cloud is seen to stay on either side."""
+
+    limits: Floats
+    below: int  # the window that ends at the cut; the next one starts there
+
+
+def choose_windows(velocities: Floats, b_kms: Floats) -> tuple[Floats, list[Bridge]]:
     """(window, 2) limits, for units at rising `velocities`; none if one window would hold them all.
 
-    The first windows tile the axis. The rest straddle each cut that had to go through a blend.
+    The first windows tile the axis. The rest straddle each cut that had to go through a blend, and bridges the others.
     """
     if len(velocities) < 2:
-        return np.zeros((0, 2))
+        return np.zeros((0, 2)), []
     padded = np.pad(b_kms, 2, "reflect")
     reaches = np.maximum(GAP_KMS, 2 * np.median(np.lib.stride_tricks.sliding_window_view(padded, 5), axis=1))
     cuts = _cuts(velocities, reaches)
     if not cuts:
-        return np.zeros((0, 2))
-    spans = list(pairwise([0, *cuts, len(velocities)]))
-    for (first, cut), (_, stop) in pairwise(spans.copy()):
-        if velocities[cut] - velocities[cut - 1] < max(reaches[cut - 1 : cut + 1]):
-            spans.append((max(cut - 3, first), min(cut + 3, stop)))
+        return np.zeros((0, 2)), []
     edges = np.concatenate([[-np.inf], (velocities[:-1] + velocities[1:]) / 2, [np.inf]])
-    return edges[np.array(spans)]
+    tiles, straddles, bridges = list(pairwise([0, *cuts, len(velocities)])), [], []
+    for below, ((first, cut), (_, stop)) in enumerate(pairwise(tiles)):
+        span = max(cut - 3, first), min(cut + 3, stop)
+        if velocities[cut] - velocities[cut - 1] < max(reaches[cut - 1 : cut + 1]):
+            straddles.append(span)
+        else:
+            bridges.append(Bridge(edges[list(span)], below))
+    return edges[np.array(tiles + straddles)], bridges

@@ -77,14 +77,14 @@ def test_edits_keep_the_log_likelihood_that_a_whole_evaluation_gives(long_absorb
 def test_windows_are_small_and_leave_nothing_out(clouds):
     gaps, b_kms = np.array(clouds).T
     velocities = np.cumsum(gaps)
-    held = [inside(velocities, window) for window in choose_windows(velocities, b_kms)]
+    held = [inside(velocities, window) for window in choose_windows(velocities, b_kms)[0]]
     assert all(0 < len(units) <= MOST_UNITS for units in held)
     assert set(np.concatenate(held)) == set(range(len(clouds))) if held else len(clouds) <= MOST_UNITS
 
 
 def test_a_blend_is_long_if_two_windows_cannot_hold_it():
     velocities = np.concatenate([3.0 * np.arange(14), 200 + 3.0 * np.arange(15), 400 + 40.0 * np.arange(20)])
-    windows = choose_windows(velocities, np.full(len(velocities), 3.0))
+    windows, _ = choose_windows(velocities, np.full(len(velocities), 3.0))
     is_long = [200 <= velocities[inside(velocities, window)[0]] < 400 for window in windows]
     assert in_long_blends(windows, velocities).tolist() == is_long and sum(is_long) > 4
 
@@ -109,32 +109,43 @@ def test_arrangements_that_mix_quickly_are_one_basin():
     assert len(find_basins(two_arrangements(2)[0], FAINTEST, [])[0]) == 1
 
 
-def test_leaps_weigh_two_basins_that_nothing_else_connects():
+@pytest.mark.parametrize(
+    "others_kms", [(), (*range(-170, -40, 30), *range(32, 190, 30))], ids=["alone", "across a cut"]
+)
+def test_leaps_weigh_two_basins_that_nothing_else_connects(others_kms):
     """One cloud to explain two strong lines. The weights are summed on a grid about each."""
-    data = absorber([(-12, 2, {"MgII": 11.7}), (12, 2, {"MgII": 11.7004})], ["MgII 2796"], None, snr=60)
+    # The others are resolved, or they could turn narrow and saturated, and tip the balance with their damping wings.
+    others = [(v_kms, 4, {"MgII": 12.2}) for v_kms in others_kms]
+    options = {"half_width_kms": 200 if others else 40}
+    lines = [(-12, 2, {"MgII": 11.7}), (12, 2, {"MgII": 11.7004})]
+    data = absorber(lines + others, ["MgII 2796"], None, snr=60, **options)
     region, noiseless = data.regions[0], Likelihood(data)
     pixels = region.spectrum.pixels_between(region.lo_a, region.hi_a)
     region.spectrum.flux[pixels] = noiseless.fluxes(noiseless.start)[0]
-    model = absorber([(0, 2, {"MgII": 11.7})], ["MgII 2796"], None)
-    target = settled(replace(model, regions=data.regions))
-    explorer, rng, sizes = target.explorer, np.random.default_rng(0), np.full(1, 0.7)
+    model = absorber([(0, 2, {"MgII": 11.7}), *others], ["MgII 2796"], None, **options)
+    target = AbsorberTarget(Likelihood(replace(model, regions=data.regions)))
+    starts = [target.written + v_kms * np.eye(len(target.written))[0] for v_kms in (-12, 12)]
+    target.settle_on(starts[0].copy())
+    explorer, rng, sizes = target.explorer, np.random.default_rng(0), np.full(target.explorer.moves, 0.7)
+    assert any(starts[0][0] < cut < starts[1][0] for cut in explorer.windows[:, 1]) == bool(others)
 
     def explore(x):
         explorer.step(x, 0.0, 1.0, sizes, rng)
         return x.copy()
 
-    starts = [target.written + np.array([v_kms, 0, 0]) for v_kms in (-12, 12)]
     draws = np.array([[explore(x) for _ in range(300)] for x in starts])
     assert np.ptp(np.sign(draws[..., 0] - target.written[0]), axis=1).max() == 0
 
     def evidence(own):
         axes = [mean + sd * np.linspace(-6, 6, 25) for mean, sd in zip(own.mean(0), own.std(0), strict=True)]
         grid = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
-        return np.logaddexp.reduce([target.log_likelihood(x) for x in grid]) + np.log(own.std(0)).sum()
+        log_likelihoods = [target.log_likelihood(np.append(x, target.written[3:])) for x in grid]
+        return np.logaddexp.reduce(log_likelihoods) + np.log(own.std(0)).sum()
 
-    expected = 1 / (1 + np.exp(evidence(draws[0]) - evidence(draws[1])))
+    expected = 1 / (1 + np.exp(evidence(draws[0, :, :3]) - evidence(draws[1, :, :3])))
     lessons = explorer.learn(Pooled(draws, draws[..., 0], 1.0, 1.0, np.zeros((0, 2))), [])
-    chain, is_red = Chain(rng, draws[0, -1:].copy(), np.zeros(1), sizes[None], tallies=np.zeros((1, 2))), []
+    tallies = np.zeros((len(lessons), 2))
+    chain, is_red = Chain(rng, draws[0, -1:].copy(), np.zeros(1), sizes[None], tallies=tallies), []
     for sweep in range(2400):
         explore(chain.positions[0])
         explorer.leap(chain, lessons, sweep)
