@@ -14,6 +14,7 @@ from common import command, print_row, reference_data, summary_of
 import hpcvp
 
 DEMO = Path(__file__).parents[1] / "configs/demo.toml"
+METHODS = ("auto", "mtm", "metropolis")
 INPUTS = {  # a published model, the clouds for `init`, and the rows for `catalogue` and `combine`
     "small": ("zncr/PHL957_HIRES.f13", 2, 2, 10),
     "large": ("zncr/Q1755+57_HIRES.f13", 12, 20, 3000),
@@ -53,7 +54,7 @@ def calls(template, inputs, out):
         ),
         "check": (("check", model), lambda: hpcvp.check(model)),
         "fit": (("fit", model), lambda: hpcvp.fit(model)),
-        **{f"run --method {method}": sampled(method, 0.1) for method in ("auto", "mtm", "metropolis")},
+        **{f"run --method {method}": sampled(method, 0.1) for method in METHODS},
         "run, resumed": sampled("auto", 0.2),
         "summary": (("summary", run), lambda: hpcvp.read_summary(run)),
         "report": (("report", run), lambda: hpcvp.report(run)),
@@ -84,8 +85,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch, columns = Path(name), []
         cold = command("run", DEMO, "--out", scratch / "cold", "-n", 2, environment={"NUMBA_CACHE_DIR": name}).wall
-        hpcvp.run(DEMO, scratch / "imports")
-        hpcvp.report(scratch / "imports")
+        for method in METHODS:  # so that no row pays for compiling, nor the API for imports
+            hpcvp.run(DEMO, scratch / method, method=method, max_time=0.1)
+        hpcvp.report(scratch / "auto")
         warm = command("run", DEMO, "--out", scratch / "warm", "-n", 2).wall
         print_row("the demo on 2 ranks", f"{warm:.1f} s", f"{cold:.1f} s with compiling")
         for size, (template, *counts) in INPUTS.items():
