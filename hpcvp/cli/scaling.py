@@ -24,5 +24,7 @@ def scaling(
     quick: Annotated[bool, Option("--quick", help="Tiny one-second runs, to see that it works.")] = False,
 ) -> None:
     """Measure speed against components, pixels and ranks. Start it without a launcher: it calls mpiexec itself."""
-    hpcvp.measure_scaling(out, max_ranks, seconds, quick, _show)
+    rows = hpcvp.measure_scaling(out, max_ranks, seconds, quick, _show)
+    if not all(row["ess_per_second"] for row in rows):
+        print("Runs with no ESS were still warming up. Raise --seconds to measure them.")
     print(f"Wrote {out / 'scaling.csv'} and {out / 'scaling.png'}")

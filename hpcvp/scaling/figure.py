@@ -13,7 +13,7 @@ RATES = {"steps_per_second": ("steps a second, all chains", BLUE), "ess_per_seco
 
 
 def scaling_figure(rows: list[dict[str, Any]]) -> Figure:
-    """A column for each series. The dashed line is proportional scaling from the first point."""
+    """A column for each series."""
     names = list(dict.fromkeys(row["series"] for row in rows))
     figure = new_figure(4.0, 2.0 * len(names))
     for column, name in zip(figure.subplots(2, len(names), squeeze=False, sharex="col").T, names, strict=True):
@@ -35,4 +35,5 @@ def scaling_figure(rows: list[dict[str, Any]]) -> Figure:
         column[1].set_xticks([], minor=True)
         column[0].set_title(name)
         column[1].set_xlabel(key)
+    figure.suptitle("Dashed: proportional scaling. A run that was still warming up has no ESS; raise --seconds for it.")
     return figure
