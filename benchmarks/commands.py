@@ -12,9 +12,9 @@ import numpy as np
 from common import command, print_row, reference_data, summary_of
 
 import hpcvp
+from hpcvp.sampling.methods import METHODS
 
 DEMO = Path(__file__).parents[1] / "configs/demo.toml"
-METHODS = ("auto", "mtm", "metropolis")
 INPUTS = {  # a published model, the clouds for `init`, and the rows for `catalogue` and `combine`
     "small": ("zncr/PHL957_HIRES.f13", 2, 2, 10),
     "large": ("zncr/Q1755+57_HIRES.f13", 12, 20, 3000),

@@ -53,6 +53,11 @@ def teaching_draws(draws: Floats, constant: int | None) -> tuple[Floats, Floats]
     return flat, np.zeros(len(flat)) if constant is None else flat[:, constant]
 
 
+def _slow_variance(values: Floats) -> Floats:
+    """The variance of (draw, ...) that lies between batches."""
+    return np.var([batch.mean(axis=0) for batch in np.array_split(values, max(len(values) // BATCH, 1))], axis=0)
+
+
 def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
     """A quick test: whether the mean or the spread of the window's velocities, widths or columns varies slowly."""
     is_inside = lies_in(draws[:, layout.z], window)
@@ -62,14 +67,12 @@ def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
     values = np.where(counts, draws[:, slots], 0.0)
     means = values.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
     features = np.hstack([means, (np.abs(values - means[:, None]) * counts).sum(axis=1)])
-    batches = [batch.mean(axis=0) for batch in np.array_split(features, max(len(draws) // BATCH, 1))]
-    return bool((np.var(batches, axis=0) > SLOW_SHARE * features.var(axis=0)).any())
+    return bool((_slow_variance(features) > SLOW_SHARE * features.var(axis=0)).any())
 
 
 def is_crossed_slowly(velocities: Floats, cut: float) -> bool:
     """Whether the number of clouds below a cut keeps to one value for long, and to another later or in other chains."""
-    batches = np.array_split((velocities < cut).sum(axis=1), max(len(velocities) // BATCH, 1))
-    return bool(2 * np.var([batch.mean() for batch in batches]) > LEAST_SLOWNESS)
+    return bool(2 * _slow_variance((velocities < cut).sum(axis=1)) > LEAST_SLOWNESS)
 
 
 def _judged(found: Ints, batches: Ints, constants: Floats) -> tuple[Floats, float, float]:

@@ -72,18 +72,16 @@ def _resolution(region: Region, path: Path) -> str:
     return f"pfinst={write_beside(path.parent, names_like('profile.dat'), weights).name}"
 
 
-def _lower_b_limit(model: Model, component: Component) -> float:
+def _lower_b_limit(model: Model, component: Component, floor_kms: float) -> float:
     """A limit that a tie has raised is raised again on reading. As bvalmin, it would hold up the heavier ions."""
     lower, tie = model.parameters[component.b].lower, component.broadening
-    if not tie or lower > tie.least_b_kms:
-        return lower
-    floor_kms = max(other.b_floor_kms for other in model.components if other.b == component.b)
-    return min(floor_kms or Limits().b_min_kms, lower)
+    return lower if not tie or lower > tie.least_b_kms else min(floor_kms or Limits().b_min_kms, lower)
 
 
 def _b_limits(model: Model, forest: bool) -> tuple[float, float]:
+    floors_kms = {c.b: c.b_floor_kms for c in sorted(model.components, key=lambda c: c.b_floor_kms)}  # the highest
     ours = [c for c in model.components if (c.ion in FOREST_IONS) == forest and model.parameters[c.b].free]
-    lower = [min(_lower_b_limit(model, c), model.b_kms(c)) for c in ours]
+    lower = [min(_lower_b_limit(model, c, floors_kms[c.b]), model.b_kms(c)) for c in ours]
     upper = [max(model.parameters[c.b].upper, model.b_kms(c)) for c in ours]
     return float(min(lower, default=Limits().b_min_kms)), float(max(upper, default=Limits().forest_b_max_kms))
 
