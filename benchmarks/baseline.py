@@ -11,7 +11,7 @@ import emcee
 import numpy as np
 from scipy.special import erf, wofz
 
-from hpcvp.absorber.fit import describe_fit, minimise
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
 from hpcvp.sampling.diagnostics import autocorrelation_length
 
 C = 299792.458

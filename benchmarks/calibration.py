@@ -15,11 +15,11 @@ import numpy as np
 from scipy import stats
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Kind, Simulation
-from hpcvp.absorber.priors import Limits
-from hpcvp.absorber.simulation import simulated
-from hpcvp.absorber.synthetic import Builder
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.components import Kind, Simulation
+from hpcvp.absorber.model.default_limits import Limits
+from hpcvp.absorber.simulation.example_models import Builder
+from hpcvp.absorber.simulation.spectra import simulated
 from hpcvp.ensemble.world import World, everyone
 from hpcvp.formats import builtin_atomic_data
 

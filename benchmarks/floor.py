@@ -8,9 +8,9 @@ from common import print_row, published_fits, seconds_per_call
 from threadpoolctl import threadpool_limits
 
 import hpcvp
-from hpcvp.absorber.lanes import WIDTH
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.voigt import SMALL_DAMPING
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.kernel.voigt import SMALL_DAMPING
+from hpcvp.jit.simd import WIDTH
 
 # Operations on a block of eight, counted from voigt.py, transmission.py and chi2.py.
 CORE, DAMPED_CORE, WING, EXPONENTIAL, PIXELS = 37, 110, 11, 14, 14

@@ -12,8 +12,8 @@ import scipy.sparse  # noqa: F401 - only a large model loads it, and a library i
 from common import print_row, seconds_per_call
 
 from hpcvp import Settings
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.synthetic import metal_absorber
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.simulation.example_models import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling.chain import Stage

@@ -16,7 +16,7 @@ from common import print_row
 from threadpoolctl import threadpool_limits
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.ensemble import loop, root
 from hpcvp.ensemble.state import LEAST_STORED, STORED_DRAWS

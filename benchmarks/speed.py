@@ -13,7 +13,7 @@ from baseline import cheapest_chi2, emcee_ess_per_second
 from common import command, print_row, published_fits, reference_data, seconds_per_call, summary_of
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.sampling.density import log_likelihood, log_likelihood_and_gradient
 
 CALLS = 100

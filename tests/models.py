@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from hpcvp.absorber.model import Kind, Simulation
-from hpcvp.absorber.priors import Limits
-from hpcvp.absorber.spectrum import GaussianProfile
-from hpcvp.absorber.synthetic import DEFAULT_LIMITS, Builder
+from hpcvp.absorber.model.components import Kind, Simulation
+from hpcvp.absorber.model.default_limits import Limits
+from hpcvp.absorber.model.spectrum import GaussianProfile
+from hpcvp.absorber.simulation.example_models import DEFAULT_LIMITS, Builder
 from hpcvp.formats import builtin_atomic_data
 
 Z = 1.2

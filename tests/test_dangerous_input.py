@@ -9,7 +9,7 @@ import pytest
 import reference
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.target import AbsorberTarget
 
 C, TRUTH_PPM = 299792.458, 25.0

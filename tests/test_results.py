@@ -11,9 +11,9 @@ import pytest
 from models import THREE_CLOUDS, absorber, with_parameter
 
 import hpcvp
-from hpcvp.absorber.fit import describe_fit, minimise
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.ensemble.state import Trace
 from hpcvp.results.text import as_text
 

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.arrays import Floats
 
 

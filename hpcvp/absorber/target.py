@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from hpcvp.absorber import labels, matrices
-from hpcvp.absorber.clouds import find_clouds
-from hpcvp.absorber.explorer import AbsorberExplorer
+from hpcvp.absorber import relabelling
 from hpcvp.absorber.fingerprint import fingerprint
-from hpcvp.absorber.fit import describe_fit, minimise
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import CONSTANTS, Model
-from hpcvp.absorber.validation import check_atomic_data
+from hpcvp.absorber.fitting.checks import check_atomic_data
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
+from hpcvp.absorber.kernel import matrices
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.clouds import find_clouds
+from hpcvp.absorber.model.components import CONSTANTS, Model
+from hpcvp.absorber.sweep import AbsorberExplorer
 from hpcvp.arrays import Floats, some_of
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
@@ -50,7 +51,7 @@ class AbsorberTarget(Target):
         self.headline = constants or self.totals
         self.can_share_gradient = len(likelihood.lines) >= LEAST_SHARED_LINES
         self.clouds = find_clouds(self.model)
-        self.twins = labels.find_twins(self.clouds, self.density.lower, self.density.upper)
+        self.twins = relabelling.find_twins(self.clouds, self.density.lower, self.density.upper)
 
     def fingerprint(self) -> Mapping[str, str]:
         return fingerprint(self.likelihood, self.written)
@@ -86,7 +87,7 @@ class AbsorberTarget(Target):
 
     def labelled_like(self, draws: Floats, reference: Floats) -> Floats:
         faintest = np.log10(self.explorer.scales.axes["detection"][: len(self.names)])
-        return labels.relabelled(self.twins, draws, reference, faintest)
+        return relabelling.relabelled(self.twins, draws, reference, faintest)
 
     def label_free(self, draws: Floats) -> dict[str, Floats]:
         return {name: values for name, values in total_columns(self.model, draws).items() if name in self.totals}

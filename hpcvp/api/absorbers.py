@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from hpcvp import formats
-from hpcvp.absorber.fit import MAX_ITERATIONS, descend, describe_fit
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import CONSTANTS, Model, Simulation
-from hpcvp.absorber.selection import VISIBLE_TAU
-from hpcvp.absorber.simulation import simulated
-from hpcvp.absorber.validation import check_atomic_data, left_out_lines, validate
+from hpcvp.absorber.fitting.checks import check_atomic_data, left_out_lines, validate
+from hpcvp.absorber.fitting.levenberg_marquardt import MAX_ITERATIONS, descend, describe_fit
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.components import CONSTANTS, Model, Simulation
+from hpcvp.absorber.model.line_selection import VISIBLE_TAU
+from hpcvp.absorber.simulation.spectra import simulated
 from hpcvp.errors import InputError
 
 Source = Model | str | Path

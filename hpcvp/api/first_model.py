@@ -7,8 +7,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hpcvp import formats
-from hpcvp.absorber.fit import minimise
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.fitting.levenberg_marquardt import minimise
+from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.api.absorbers import File, checked_likelihood
 from hpcvp.errors import InputError
 from hpcvp.first_model.build import FirstModel, build, hessian_error_ppm

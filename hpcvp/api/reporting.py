@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hpcvp.errors import InputError
 
 if TYPE_CHECKING:
-    from hpcvp.absorber.likelihood import Likelihood
+    from hpcvp.absorber.kernel.likelihood import Likelihood
     from hpcvp.api.absorbers import File, Source
 
 PLOT_FORMATS = ("pdf", "png", "svg")

@@ -11,12 +11,12 @@ import numpy as np
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from hpcvp.compiled import cpu_type
 from hpcvp.ensemble import loop, signals
 from hpcvp.ensemble.state import LEAST_STORED, RunState
 from hpcvp.ensemble.world import World
 from hpcvp.errors import InputError
 from hpcvp.files import write_json
+from hpcvp.jit.compiling import cpu_type
 from hpcvp.results import blinding, checkpoint, hdf5
 from hpcvp.results.assembly import Findings, Sample, assemble
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML, CHECKPOINT, POSTERIOR, STATUS, SUMMARY

@@ -16,7 +16,7 @@ from hpcvp.results.blinding import SEALED
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
 
 if TYPE_CHECKING:
-    from hpcvp.absorber.model import Model
+    from hpcvp.absorber.model.components import Model
     from hpcvp.api.absorbers import File, Source
 
 

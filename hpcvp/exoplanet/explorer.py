@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import compiled, inlined
 from hpcvp.exoplanet.peaks import Peak
+from hpcvp.jit.compiling import compiled, inlined
 from hpcvp.sampling import one_at_a_time
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior
 from hpcvp.sampling.explorer import UNTUNED, GeneralExplorer

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import compiled, helper, inlined
+from hpcvp.jit.compiling import compiled, helper, inlined
 
 TURN = 2 * math.pi
 SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))

@@ -12,8 +12,8 @@ import numba
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import exported
 from hpcvp.exoplanet.kepler import TURN, true_anomalies
+from hpcvp.jit.compiling import exported
 from hpcvp.sampling.density import SIGNATURE
 from hpcvp.sampling.pointers import doubles_at, is_null
 

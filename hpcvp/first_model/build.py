@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from hpcvp.absorber.fit import describe_fit
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Kind
-from hpcvp.absorber.validation import validate
+from hpcvp.absorber.fitting.checks import validate
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.components import Kind
 from hpcvp.arrays import Floats
 from hpcvp.first_model import extent, growth
 from hpcvp.first_model.candidates import unmet_wishes

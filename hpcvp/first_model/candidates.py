@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hpcvp.absorber.atomic import C_KMS, Transition, element_of, is_molecule
-from hpcvp.absorber.spectrum import good_pixels, within
-from hpcvp.absorber.validation import COARSEST_WAVELENGTH_KMS
+from hpcvp.absorber.fitting.checks import COARSEST_WAVELENGTH_KMS
+from hpcvp.absorber.model.atomic_data import C_KMS, Transition, element_of, is_molecule
+from hpcvp.absorber.model.spectrum import good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.first_model.request import Range, Request

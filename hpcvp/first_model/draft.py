@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.fit import minimise
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Broadening, Component, Kind, Model, Parameter, Region, constant_kind
-from hpcvp.absorber.priors import Limits
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile
+from hpcvp.absorber.fitting.levenberg_marquardt import minimise
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import Broadening, Component, Kind, Model, Parameter, Region, constant_kind
+from hpcvp.absorber.model.default_limits import Limits
+from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile
 from hpcvp.arrays import Floats
 from hpcvp.first_model.candidates import Candidate, in_use
 from hpcvp.first_model.screening import Selection

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hpcvp.absorber.spectrum import within
+from hpcvp.absorber.model.spectrum import within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.first_model.candidates import Candidate

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from hpcvp.absorber.atomic import AtomicData
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.model.atomic_data import AtomicData
+from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.errors import InputError
 
 Range = tuple[float, float]

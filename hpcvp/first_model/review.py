@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hpcvp.absorber import matrices
-from hpcvp.absorber.fit import describe_fit
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Kind
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit
+from hpcvp.absorber.kernel import matrices
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.components import Kind
 from hpcvp.first_model.blends import SPIKE
 from hpcvp.first_model.candidates import Candidate, Mask
 from hpcvp.first_model.draft import Draft, Fitter, Residuals

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcvp.absorber.spectrum import within
+from hpcvp.absorber.model.spectrum import within
 from hpcvp.arrays import Flags, Floats
 from hpcvp.errors import InputError
 from hpcvp.first_model import blends, extent, sky

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS, LYMAN_ALPHA_A
-from hpcvp.absorber.spectrum import Spectrum, good_pixels
+from hpcvp.absorber.model.atomic_data import C_KMS, LYMAN_ALPHA_A
+from hpcvp.absorber.model.spectrum import Spectrum, good_pixels
 
 BLOCK_KMS = 2000.0
 # The share of pixels that are absorbed is a few percent among metal lines, and over 0.2 in a forest at z = 2.

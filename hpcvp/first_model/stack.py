@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA
+from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA
 from hpcvp.arrays import Flags, Floats
 from hpcvp.first_model.candidates import Candidate
 from hpcvp.first_model.request import Request

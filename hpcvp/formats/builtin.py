@@ -5,7 +5,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
-from hpcvp.absorber.atomic import AtomicData, Line, element_of
+from hpcvp.absorber.model.atomic_data import AtomicData, Line, element_of
 from hpcvp.errors import InputError
 from hpcvp.formats.masses import STANDARD_MASSES_U
 from hpcvp.formats.text import last_place, suggestion

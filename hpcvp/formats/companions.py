@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcvp.absorber.atomic import AtomicData
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.model.atomic_data import AtomicData
+from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.errors import InputError
 from hpcvp.formats.spectra.read import read_with_options
 from hpcvp.formats.spectra.text_file import spectrum_text

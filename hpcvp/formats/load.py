@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hpcvp.absorber.model import Model
+from hpcvp.absorber.model.components import Model
 from hpcvp.formats.text import PathLike
 from hpcvp.formats.validate import validated
 from hpcvp.formats.vpfit.read import read_vpfit

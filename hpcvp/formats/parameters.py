@@ -2,7 +2,7 @@
 
 import re
 
-from hpcvp.absorber.model import Parameter
+from hpcvp.absorber.model.components import Parameter
 from hpcvp.errors import InputError
 
 

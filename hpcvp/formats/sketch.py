@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.model import Model, Region
-from hpcvp.absorber.spectrum import GaussianProfile
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import Model, Region
+from hpcvp.absorber.model.spectrum import GaussianProfile
 from hpcvp.arrays import Floats
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from hpcvp.absorber.spectrum import Spectrum, TabulatedProfile
+from hpcvp.absorber.model.spectrum import Spectrum, TabulatedProfile
 from hpcvp.errors import InputError
 from hpcvp.formats.spectra.read import read_with_options
 from hpcvp.formats.text import number, read_text, sha256_of

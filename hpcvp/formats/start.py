@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.model import Component, Kind, Model
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import Component, Kind, Model
 from hpcvp.errors import InputError
 from hpcvp.formats.parameters import start_inside
 

@@ -7,8 +7,8 @@ from math import inf
 
 import numpy as np
 
-from hpcvp.absorber.model import Model, Region
-from hpcvp.absorber.spectrum import Spectrum, good_pixels, within
+from hpcvp.absorber.model.components import Model, Region
+from hpcvp.absorber.model.spectrum import Spectrum, good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_COMPONENTS, MAX_FITTED_PIXELS, MAX_REGIONS, refuse_above

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hpcvp.absorber.fit import minimise, objective
-from hpcvp.absorber.model import CONSTANTS
+from hpcvp.absorber.fitting.checks import left_out_lines
+from hpcvp.absorber.fitting.levenberg_marquardt import minimise, objective
+from hpcvp.absorber.model.components import CONSTANTS
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.absorber.validation import left_out_lines
 from hpcvp.arrays import Floats, some_of
 from hpcvp.results import absorber_data, statistics
 from hpcvp.results.assembly import Findings, Sample

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from hpcvp.arrays import Flags, Floats, Ints
-from hpcvp.compiled import call, compiled_in_place, inlined
+from hpcvp.jit.compiling import call, compiled_in_place, inlined
 
 # log_likelihood(data, x, gradient or null, len(x), slack). A slack above 1 permits a quicker, rougher answer.
 DOUBLES = types.CPointer(types.float64)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import compiled
+from hpcvp.jit.compiling import compiled
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior, record, reflect
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hpcvp.arrays import Floats, Ints
-from hpcvp.compiled import compiled, helper
+from hpcvp.jit.compiling import compiled, helper
 from hpcvp.sampling.density import Density, copy_into, log_prior, record
 from hpcvp.sampling.team import Team, evaluate_all
 

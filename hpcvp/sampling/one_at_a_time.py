@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import compiled
+from hpcvp.jit.compiling import compiled
 from hpcvp.sampling.density import Density, log_likelihood, log_prior, reflect
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from hpcvp.compiled import intrinsic
+from hpcvp.jit.compiling import intrinsic
 from hpcvp.sampling.density import DOUBLES
 
 

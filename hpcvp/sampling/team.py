@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.compiled import call, helper
+from hpcvp.jit.compiling import call, helper
 from hpcvp.sampling.density import Density, log_likelihood, log_prior
 
 

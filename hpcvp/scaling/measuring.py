@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hpcvp.__main__ import OWN_COMMAND
-from hpcvp.absorber.synthetic import metal_absorber
+from hpcvp.absorber.simulation.example_models import metal_absorber
 from hpcvp.errors import InputError
 from hpcvp.formats import builtin_atomic_data, write_toml
 from hpcvp.results.folder import read_summary

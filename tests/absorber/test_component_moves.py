@@ -8,14 +8,15 @@ from harness import SIGMAS, assert_invariant, discrepancy
 from models import absorber, with_parameter
 
 import hpcvp
-from hpcvp.absorber import jumps, leaps, scaled_hamiltonian
-from hpcvp.absorber.cells import Cells
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.priors import Limits
-from hpcvp.absorber.scaled_hamiltonian import NO_TETHER, Part
-from hpcvp.absorber.sites import Site
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.default_limits import Limits
+from hpcvp.absorber.modes import mode_jump
+from hpcvp.absorber.modes.catalogue import Site
+from hpcvp.absorber.moves import scaled_hmc, split_merge
+from hpcvp.absorber.moves.anchored_scales import Cells
+from hpcvp.absorber.moves.scaled_hmc import NO_TETHER, Part
+from hpcvp.absorber.moves.velocity_blocks import inside
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.absorber.windows import inside
 from hpcvp.sampling.diagnostics import mcse
 
 NARROW = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
@@ -33,7 +34,7 @@ def settled(model):
 @pytest.fixture
 def short_leaps(monkeypatch):
     """Long annealing would itself mend a wrong Hastings factor, and hide it."""
-    monkeypatch.setattr(leaps, "LEVELS_PER_COORDINATE", 0.4)
+    monkeypatch.setattr(mode_jump, "LEVELS_PER_COORDINATE", 0.4)
 
 
 def made_up_site(target):
@@ -55,30 +56,28 @@ def moves_of(target, beta):
     def jump(swap_share):
         def move(x, rng):
             target.log_likelihood(x)
-            jumps.step(editor, layout, (0, len(layout.z)), x, beta, 150, swap_share, rng)
+            split_merge.step(editor, layout, (0, len(layout.z)), x, beta, 150, swap_share, rng)
 
         return move
 
     def paths(x, rng):
-        scaled_hamiltonian.run(editor, scales, explorer.whole, NO_TETHER, x, betas, 0.5, 12, rng)
+        scaled_hmc.run(editor, scales, explorer.whole, NO_TETHER, x, betas, 0.5, 12, rng)
 
     def paths_in_cells(x, rng):
         for _ in betas:
-            scaled_hamiltonian.run(
-                editor, target.cells.about(x, rng), explorer.whole, NO_TETHER, x, betas[:1], 0.5, 12, rng
-            )
+            scaled_hmc.run(editor, target.cells.about(x, rng), explorer.whole, NO_TETHER, x, betas[:1], 0.5, 12, rng)
 
     def window_paths(x, rng):
         target.log_likelihood(x)
         coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
         if len(rows):
             part = Part(coordinates, rows, window, np.ones(len(coordinates)))
-            scaled_hamiltonian.run(editor, scales, part, NO_TETHER, x, betas, 0.5, 12, rng)
+            scaled_hmc.run(editor, scales, part, NO_TETHER, x, betas, 0.5, 12, rng)
 
     def leap(x, rng):
         target.log_likelihood(x)
         for _ in range(6 * (len(inside(x[layout.z], window)) == 2)):
-            leaps.step(editor, scales, layout, made_up_site(target), window, x, 0.8, rng)
+            mode_jump.step(editor, scales, layout, made_up_site(target), window, x, 0.8, rng)
 
     return dict(zip(MOVES, (paths, paths_in_cells, window_paths, jump(1.0), jump(0.0), leap), strict=True))
 
@@ -122,7 +121,7 @@ def test_move_samples_the_prior(without_likelihood, short_leaps, name):
 
 def test_the_harness_fails_leaps_without_their_hastings_factors(without_likelihood, short_leaps, monkeypatch):
     monkeypatch.setattr("hpcvp.sampling.truncated_gaussian.log_weight", lambda gaussian, x: 0.0)
-    monkeypatch.setattr(leaps.Leap, "aim", lambda *arguments, aim=leaps.Leap.aim: (aim(*arguments)[0], 0.0))
+    monkeypatch.setattr(mode_jump.Leap, "aim", lambda *arguments, aim=mode_jump.Leap.aim: (aim(*arguments)[0], 0.0))
     move = moves_of(without_likelihood, 1.0)["leaps"]
     assert discrepancy(move, starts_for("leaps", without_likelihood), chains_for("leaps"))[0] > SIGMAS
 

@@ -5,7 +5,7 @@ from models import THREE_CLOUDS, absorber, with_parameter
 from scipy.optimize import least_squares
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 
 
 @pytest.mark.parametrize("injected_ppm", [-40.0, 25.0])

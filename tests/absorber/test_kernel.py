@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from models import THREE_CLOUDS, Z, absorber, narrow_among_broad
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.model import Broadening, Kind, Parameter, Region, Simulation
-from hpcvp.absorber.priors import Limits
-from hpcvp.absorber.simulation import simulated
-from hpcvp.absorber.spectrum import GaussianProfile, Spectrum, TabulatedProfile
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import Broadening, Kind, Parameter, Region, Simulation
+from hpcvp.absorber.model.default_limits import Limits
+from hpcvp.absorber.model.spectrum import GaussianProfile, Spectrum, TabulatedProfile
+from hpcvp.absorber.simulation.spectra import simulated
 
 WIDE = Limits(b_min_kms=0.15, b_max_kms=110)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hpcvp.absorber import matrices
-from hpcvp.absorber.fit import describe_fit, minimise
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.synthetic import hydrogen_absorber
+from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
+from hpcvp.absorber.kernel import matrices
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.simulation.example_models import hydrogen_absorber
 from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling import truncated_gaussian
 

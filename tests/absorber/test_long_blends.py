@@ -3,10 +3,10 @@
 import numpy as np
 from models import absorber, long_blend
 
-from hpcvp.absorber import scaled_hamiltonian
-from hpcvp.absorber.cells import Cells
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.scaled_hamiltonian import NO_TETHER
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.moves import scaled_hmc
+from hpcvp.absorber.moves.anchored_scales import Cells
+from hpcvp.absorber.moves.scaled_hmc import NO_TETHER
 from hpcvp.absorber.target import AbsorberTarget
 
 
@@ -20,7 +20,7 @@ def test_a_column_hidden_in_a_black_trough_moves_freely_only_in_cells():
     def mean_move(scales):
         ends = np.tile(target.written, (40, 1))
         for x in ends:
-            scaled_hamiltonian.run(explorer.editor, scales(x), explorer.whole, NO_TETHER, x, np.ones(1), 0.3, 20, rng)
+            scaled_hmc.run(explorer.editor, scales(x), explorer.whole, NO_TETHER, x, np.ones(1), 0.3, 20, rng)
         return np.abs(ends[:, hidden] - target.written[hidden]).mean()
 
     assert mean_move(lambda x: cells.about(x, rng)) > 0.3 > 5 * mean_move(lambda x: explorer.scales)

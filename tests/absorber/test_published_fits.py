@@ -6,7 +6,7 @@ import pytest
 import reference
 
 import hpcvp
-from hpcvp.absorber.likelihood import Likelihood
+from hpcvp.absorber.kernel.likelihood import Likelihood
 
 FITS = [("alpha", row) for row in range(8)] + [("q1009", row) for row in range(5)]
 

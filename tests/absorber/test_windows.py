@@ -9,14 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import absorber, narrow_among_broad
 
-from hpcvp.absorber import edits, guide
-from hpcvp.absorber.basins import find_basins, unvisited
-from hpcvp.absorber.likelihood import Likelihood
-from hpcvp.absorber.synthetic import metal_absorber
+from hpcvp.absorber.kernel import local_gradient, partial_update
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.modes.clustering import find_basins, unvisited
+from hpcvp.absorber.moves.velocity_blocks import MOST_UNITS, choose_windows, in_long_blends, inside
+from hpcvp.absorber.simulation.example_models import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
-from hpcvp.absorber.windows import MOST_UNITS, choose_windows, in_long_blends, inside
-from hpcvp.compiled import NO, compiled
 from hpcvp.formats import builtin_atomic_data
+from hpcvp.jit.compiling import NO, compiled
 from hpcvp.sampling.chain import Chain, Pooled
 from hpcvp.sampling.diagnostics import mcse
 
@@ -37,9 +37,9 @@ def long_absorber():
 @compiled
 def guiding_slopes(editor, rows):
     for row in rows:
-        edits.include(editor.kernel, editor.edit, row)
-    guide.update_slopes(editor.kernel, editor.edit, 1.0)
-    edits.close(editor.kernel, editor.edit, NO)
+        partial_update.include(editor.kernel, editor.edit, row)
+    local_gradient.update_slopes(editor.kernel, editor.edit, 1.0)
+    partial_update.close(editor.kernel, editor.edit, NO)
     return editor.kernel.scratch.value_slopes
 
 

@@ -200,8 +200,8 @@ def test_a_model_and_its_own_best_fit_are_not_overwritten(whole, tmp_path):
 
 
 def test_a_run_with_scouts_and_leaps_has_the_same_draws_however_it_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr("hpcvp.absorber.explorer.MOST_WORK", 1.0)
-    monkeypatch.setattr("hpcvp.absorber.explorer.LEAST_SWEEPS", 80)
+    monkeypatch.setattr("hpcvp.absorber.sweep.MOST_WORK", 1.0)
+    monkeypatch.setattr("hpcvp.absorber.sweep.LEAST_SWEEPS", 80)
     monkeypatch.setattr("hpcvp.ensemble.loop.BLOCK_SECONDS", (0.03, 0.03))
     for name in ("sites.LEAST_SLOWNESS", "basins.LEAST_STAY", "basins.LEAST_GAIN"):  # any cluster is then a basin
         monkeypatch.setattr(f"hpcvp.absorber.{name}", 0.0)

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import hpcvp
-from hpcvp.absorber.model import Simulation
+from hpcvp.absorber.model.components import Simulation
 from hpcvp.errors import InputError
 from hpcvp.formats import builtin_atomic_data, load_model, write_fort13, write_toml
 from hpcvp.formats.config import schema

@@ -6,7 +6,7 @@ from formats.samples import REGIONS, ROWS, SETUP, physics, values, written
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hpcvp.absorber.model import Kind
+from hpcvp.absorber.model.components import Kind
 from hpcvp.errors import InputError
 from hpcvp.formats import load_model, with_start, write_fort13
 

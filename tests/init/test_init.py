@@ -6,7 +6,7 @@ from init.made_up import FWHM, REST_A, MadeUp, Z
 from typer.testing import CliRunner
 
 import hpcvp
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.cli.app import app
 from hpcvp.first_model.sky import forest_end_a
 from hpcvp.formats.spectra.wavelengths import air_index

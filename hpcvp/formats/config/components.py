@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hpcvp.absorber.atomic import C_KMS, AtomicData
-from hpcvp.absorber.model import Broadening, Component, Kind, constant_kind
-from hpcvp.absorber.priors import FOREST_IONS
+from hpcvp.absorber.model.atomic_data import C_KMS, AtomicData
+from hpcvp.absorber.model.components import Broadening, Component, Kind, constant_kind
+from hpcvp.absorber.model.default_limits import FOREST_IONS
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import require_ion
 from hpcvp.formats.config.schema import ComponentTable, Config, InterloperTable, Value

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hpcvp.absorber.model import CONSTANTS, Model, Simulation
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.model.components import CONSTANTS, Model, Simulation
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data
 from hpcvp.formats.config.components import ComponentReader, ions_of

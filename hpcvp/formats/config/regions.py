@@ -4,9 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hpcvp.absorber.atomic import C_KMS, AtomicData, Transition
-from hpcvp.absorber.model import Kind, Region
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument, Spectrum, TabulatedProfile, good_pixels
+from hpcvp.absorber.model.atomic_data import C_KMS, AtomicData, Transition
+from hpcvp.absorber.model.components import Kind, Region
+from hpcvp.absorber.model.spectrum import (
+    FWHM_PER_SIGMA,
+    GaussianProfile,
+    Instrument,
+    Spectrum,
+    TabulatedProfile,
+    good_pixels,
+)
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_REGIONS, refuse_above
 from hpcvp.formats.config import transitions

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from hpcvp.absorber.atomic import AtomicData, Transition
-from hpcvp.absorber.priors import FOREST_IONS
+from hpcvp.absorber.model.atomic_data import AtomicData, Transition
+from hpcvp.absorber.model.default_limits import FOREST_IONS
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import require_ion
 from hpcvp.formats.text import last_place

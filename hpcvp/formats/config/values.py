@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from hpcvp.absorber.model import Kind, Parameter
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.model.components import Kind, Parameter
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.config.schema import PriorsTable, Value
 from hpcvp.formats.parameters import start_inside

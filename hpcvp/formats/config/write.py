@@ -9,9 +9,9 @@ from typing import Any
 
 import tomli_w
 
-from hpcvp.absorber.model import Broadening, Component, Model, Parameter, Region, constant_kind
-from hpcvp.absorber.priors import FOREST_IONS
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
+from hpcvp.absorber.model.components import Broadening, Component, Model, Parameter, Region, constant_kind
+from hpcvp.absorber.model.default_limits import FOREST_IONS
+from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
 from hpcvp.formats.builtin import builtin_atomic_data
 from hpcvp.formats.companions import is_on_disk, relative, store_atomic, store_spectrum
 from hpcvp.formats.parameters import Names

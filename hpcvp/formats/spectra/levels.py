@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.spectrum import good_pixels
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.spectrum import good_pixels
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.spectra.columns import Column

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpcvp.absorber.spectrum import Spectrum, good_pixels
+from hpcvp.absorber.model.spectrum import Spectrum, good_pixels
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcvp.absorber.spectrum import Spectrum
+from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above

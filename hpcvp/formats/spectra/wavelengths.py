@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS
+from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Floats, Ints
 from hpcvp.errors import InputError
 from hpcvp.formats.spectra.options import IN_CONFIG

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hpcvp.absorber.atomic import AtomicData, Line, element_of
+from hpcvp.absorber.model.atomic_data import AtomicData, Line, element_of
 from hpcvp.errors import InputError
 from hpcvp.formats.masses import STANDARD_MASSES_U
 from hpcvp.formats.text import last_place, number, read_text, sha256_of

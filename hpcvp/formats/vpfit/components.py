@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from hpcvp.absorber.atomic import AtomicData
-from hpcvp.absorber.model import Broadening, Component, Kind, constant_kind
-from hpcvp.absorber.priors import FOREST_IONS
+from hpcvp.absorber.model.atomic_data import AtomicData
+from hpcvp.absorber.model.components import Broadening, Component, Kind, constant_kind
+from hpcvp.absorber.model.default_limits import FOREST_IONS
 from hpcvp.errors import InputError
 from hpcvp.formats.parameters import plain
 from hpcvp.formats.vpfit.atom import SPECIALS

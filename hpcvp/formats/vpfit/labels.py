@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hpcvp.absorber.atomic import C_KMS
-from hpcvp.absorber.model import Kind, Parameter
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import Kind, Parameter
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.parameters import Names, start_inside
 from hpcvp.formats.vpfit.rows import ComponentRow, Entry

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from hpcvp.absorber.atomic import C_KMS, AtomicData
-from hpcvp.absorber.model import Model
-from hpcvp.absorber.priors import Limits
+from hpcvp.absorber.model.atomic_data import C_KMS, AtomicData
+from hpcvp.absorber.model.components import Model
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data, require_ion
 from hpcvp.formats.sources import Sources

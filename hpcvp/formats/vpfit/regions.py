@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hpcvp.absorber.atomic import LYMAN_ALPHA_A
-from hpcvp.absorber.model import Kind, Region
-from hpcvp.absorber.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
+from hpcvp.absorber.model.atomic_data import LYMAN_ALPHA_A
+from hpcvp.absorber.model.components import Kind, Region
+from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES
 from hpcvp.formats.sources import Sources

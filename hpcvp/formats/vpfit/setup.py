@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
-from hpcvp.absorber.priors import FOREST_IONS, Limits
+from hpcvp.absorber.model.default_limits import FOREST_IONS, Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.text import number, read_text
 

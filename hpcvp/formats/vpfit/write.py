@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hpcvp.absorber.model import CONSTANTS, Component, Kind, Model, Region
-from hpcvp.absorber.priors import FOREST_IONS, Limits
-from hpcvp.absorber.spectrum import GaussianProfile, TabulatedProfile, within
+from hpcvp.absorber.model.components import CONSTANTS, Component, Kind, Model, Region
+from hpcvp.absorber.model.default_limits import FOREST_IONS, Limits
+from hpcvp.absorber.model.spectrum import GaussianProfile, TabulatedProfile, within
 from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
 from hpcvp.formats.text import PathLike, write_beside, write_text
 from hpcvp.formats.vpfit.read import ALL_LINES, HEADLINE

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from string import ascii_lowercase
 
-from hpcvp.absorber.atomic import LYMAN_ALPHA_A
-from hpcvp.absorber.model import CONSTANTS, Broadening, Component, Kind, Model
+from hpcvp.absorber.model.atomic_data import LYMAN_ALPHA_A
+from hpcvp.absorber.model.components import CONSTANTS, Broadening, Component, Kind, Model
 from hpcvp.errors import InputError
 from hpcvp.formats.vpfit.atom import CONTINUUM, SHIFT, ZERO, spaced
 

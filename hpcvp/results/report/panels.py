@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS
+from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Floats
 from hpcvp.results.report.style import short
 from hpcvp.results.report.systems import NO_SYSTEM, Systems, find_systems

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hpcvp.absorber.atomic import C_KMS
+from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Floats, Ints
 
 GAP_KMS = 600.0  # components further apart than this are in different absorbers

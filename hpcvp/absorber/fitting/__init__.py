@@ -1,0 +1,1 @@
+"""The best fit, and the checks that a model must pass."""

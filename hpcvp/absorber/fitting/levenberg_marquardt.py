@@ -1,0 +1,110 @@
+"""The best fit: bounded Levenberg-Marquardt on the normal equations, and the Hessian's errors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hpcvp.absorber.kernel import matrices
+from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.kernel.matrices import Matrix
+from hpcvp.absorber.model.components import Kind
+from hpcvp.arrays import Flags, Floats
+
+MAX_ITERATIONS = 500
+SETTLED = 2e-3  # in χ², over five iterations; single precision resolves little less
+
+
+@dataclass(frozen=True)
+class BestFit:
+    x: Floats
+    chi2: float
+    information: Matrix  # JᵀJ
+    precision: Matrix  # the same with the priors' curvature, and never singular
+    proposal_precision: Matrix  # the same, but allowing no more than the model is linear over
+    at_limit: Flags
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Of the coordinates."""
+        return np.sqrt(matrices.inverse_diagonal(self.precision))
+
+
+def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floats]:
+    """What Gaussian priors add to χ², to its gradient and to the diagonal of JᵀJ."""
+    density = likelihood.density
+    value = np.where(density.logarithmic, np.exp(np.where(density.logarithmic, x, 0.0)), x)
+    gain, offset = np.where(density.logarithmic, value, 1.0), value - density.mean
+    return float(density.precision @ offset**2), 2 * density.precision * offset * gain, density.precision * gain**2
+
+
+def objective(likelihood: Likelihood, x: Floats) -> float:
+    """What the best fit minimises: χ² plus any Gaussian priors."""
+    return likelihood.chi2(x) + _prior_terms(likelihood, x)[0]
+
+
+def _bounded_step(matrix: Matrix, slopes: Floats, room_below: Floats, room_above: Floats) -> Floats:
+    """Minimise slopes·s + sᵀ·matrix·s/2, pinning the coordinates that would leave their limits."""
+    step = np.zeros(len(slopes))
+    free = ~(((room_below >= 0) & (slopes > 0)) | ((room_above <= 0) & (slopes < 0)))
+    for _ in range(4):
+        step[free] = 0.0
+        step[free] = matrices.solve(matrix[free][:, free], -(slopes + matrix @ step)[free])
+        outside = (step < room_below) | (step > room_above)
+        step, free = np.clip(step, room_below, room_above), free & ~outside
+        if not outside.any():
+            break
+    return step
+
+
+def natural_steps(likelihood: Likelihood) -> Floats:
+    """About the largest change of each coordinate over which the model stays linear."""
+    kinds = np.array([parameter.kind for parameter in likelihood.model.free])
+    most = np.select([kinds == Kind.Z, np.isin(kinds, [Kind.LOG_N, Kind.B])], [3.0, 0.5], np.inf)
+    return np.minimum((likelihood.density.upper - likelihood.density.lower) / 4, most)
+
+
+def descend(
+    likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
+) -> tuple[Floats, bool]:
+    """Towards the minimum of `objective` nearest `start`, and whether it was reached. `poll` may raise."""
+    lower, upper = likelihood.density.lower, likelihood.density.upper
+    x = np.clip(start, lower, upper)
+    # Damping in the Hessian's own units would fling a faded component across its prior.
+    natural = natural_steps(likelihood)
+    damping = 10.0
+    history = [objective(likelihood, x)]
+    for _ in range(iterations):
+        poll()
+        gradient = likelihood.gradient(x)
+        _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)
+        information = likelihood.information(x)
+        while damping < 1e12:
+            matrix = matrices.with_diagonal(information, prior_curvature + damping / natural**2)
+            step = _bounded_step(matrix, (gradient + prior_slopes) / 2, lower - x, upper - x)
+            trial = np.clip(x + step, lower, upper)
+            cost = objective(likelihood, trial)
+            if cost < history[-1]:
+                x, damping = trial, max(damping / 4, 1e-4)
+                history.append(cost)
+                break
+            damping *= 3
+        if damping >= 1e12 or (len(history) > 5 and history[-6] - history[-1] < SETTLED):
+            return x, True
+    return x, False
+
+
+def minimise(
+    likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
+) -> Floats:
+    return descend(likelihood, start, iterations, poll)[0]
+
+
+def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:
+    lower, upper = likelihood.density.lower, likelihood.density.upper
+    information, curvature = likelihood.information(x), _prior_terms(likelihood, x)[2]
+    # Enough to invert a singular Hessian, and too little to shrink an error that the data set.
+    floors = (1e-3 / (upper - lower) ** 2 + 1e-13 * information.diagonal(), natural_steps(likelihood) ** -2)
+    precision, proposal = (matrices.with_diagonal(information, curvature + floor) for floor in floors)
+    return BestFit(x, likelihood.chi2(x), information, precision, proposal, (x <= lower) | (x >= upper))

@@ -1,0 +1,1 @@
+"""What a model is: atomic data, components, ties, regions and default limits. Nothing here is compiled."""

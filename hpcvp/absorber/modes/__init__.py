@@ -1,0 +1,1 @@
+"""The modes that a written model's clouds settle in, and jumps between them."""

@@ -1,0 +1,1 @@
+"""Moves that keep the number of clouds: Hamiltonian paths, swaps and re-splits."""
