@@ -70,7 +70,7 @@ def cheapest_chi2(likelihood):
 
 def emcee_ess_per_second(likelihood, steps):
     """The smallest ESS per CPU second. Walkers start in equilibrium and no time is spent on burn-in."""
-    chi2, lower, upper = cheapest_chi2(likelihood), likelihood.density.lower, likelihood.density.upper
+    chi2, lower, upper = cheapest_chi2(likelihood), likelihood.density.prior.lower, likelihood.density.prior.upper
     fit, rng = describe_fit(likelihood, minimise(likelihood, likelihood.start)), np.random.default_rng(0)
     walkers = rng.multivariate_normal(
         fit.x, np.linalg.inv(fit.proposal_precision), max(32, 2 * len(lower) + 2), method="cholesky"

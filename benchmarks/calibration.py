@@ -39,7 +39,9 @@ def blend():
 
 def trial(model, seed):
     likelihood, rng = Likelihood(model), np.random.default_rng([seed, 1])
-    values = likelihood.coordinates.to_users(rng.uniform(likelihood.density.lower, likelihood.density.upper))
+    values = likelihood.coordinates.to_users(
+        rng.uniform(likelihood.density.prior.lower, likelihood.density.prior.upper)
+    )
     truth = dict(zip((parameter.name for parameter in model.free), values, strict=True))
     data = simulated(model.with_values(truth), Simulation(50.0, seed)).with_values(
         {p.name: p.value for p in model.free}

@@ -18,11 +18,11 @@ CORE, DAMPED_CORE, WING, EXPONENTIAL, PIXELS = 37, 110, 11, 14, 14
 
 def operations(likelihood):
     likelihood.chi2(likelihood.start)
-    gas, pixels, count = likelihood.kernel.gas, likelihood.kernel.pixels, 0.0
+    tables, pixels, count = likelihood.kernel.tables, likelihood.kernel.pixels, 0.0
     for segment in pixels.segments:
         levels = pixels.levels[segment["first_level"] : segment["stop_level"]]
         (level,) = levels[levels["ready"] == 1]
-        lines = gas.lines[segment["first_line"] : segment["stop_line"]]
+        lines = tables.lines[segment["first_line"] : segment["stop_line"]]
         lo, hi = np.maximum(lines["lo"], segment["lo"]), np.minimum(lines["hi"], segment["hi"])
         core = np.minimum(lines["centre"] + lines["core_kms"], hi) - np.maximum(lines["centre"] - lines["core_kms"], lo)
         core, whole = np.maximum(core, 0), np.maximum(hi - lo, 0)

@@ -4,14 +4,14 @@ import numpy as np
 
 from hpcvp.absorber.fitting.levenberg_marquardt import BestFit
 from hpcvp.absorber.kernel.likelihood import Likelihood
-from hpcvp.absorber.kernel.partial_update import new_editor
+from hpcvp.absorber.kernel.partial_update import new_workspace
 from hpcvp.absorber.model.clouds import Cloud
 from hpcvp.absorber.model.components import CONSTANTS
 from hpcvp.absorber.modes.catalogue import Site, find_sites, is_crossed_slowly, looks_slow, scheduled, teaching_draws
 from hpcvp.absorber.moves import scaled_hmc, split_merge
-from hpcvp.absorber.moves.anchored_scales import Cells
-from hpcvp.absorber.moves.cloud_index import NONE, lay_out
-from hpcvp.absorber.moves.scaled_hmc import NO_TETHER, SLACK, Part
+from hpcvp.absorber.moves.anchored_scales import AnchoredScales
+from hpcvp.absorber.moves.cloud_index import NONE, index_clouds
+from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, TOLERANCE_FACTOR, Part
 from hpcvp.absorber.moves.step_scales import estimate_scales
 from hpcvp.absorber.moves.velocity_blocks import choose_windows, find_units, in_long_blends, inside
 from hpcvp.arrays import Floats
@@ -27,7 +27,7 @@ JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
 LEAP_STEPS = 70  # about what a leap costs, for each coordinate
 SITES_TIME = 1.5  # over that of the rest of a sweep
 MANY_WINDOWS = 40  # with more, the ranks would wait long for the root to search them all for basins
-SLACK_PIXELS = 6e4  # slack × pixels; the errors of a rough χ² add up over all that a path covers
+TOLERANCE_PIXELS = 6e4  # tolerance_factor × pixels; the errors of a rough χ² add up over all that a path covers
 # A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
 # work than MOST_WORK, counted in steps times (lines + pixels/16).
 STEPS_PER_SQUARED_COUNT, MOST_WORK = 250, 2.5e8
@@ -40,17 +40,17 @@ class AbsorberExplorer(Explorer):
     def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> None:
         self.likelihood, self.start, count = likelihood, fit.x, len(fit.x)
         self.scales = estimate_scales(likelihood, fit.x, fit.information.diagonal())
-        self.editor, gas = new_editor(likelihood), likelihood.kernel.gas
+        self.workspace, tables = new_workspace(likelihood), likelihood.kernel.tables
         self.segment_chi2 = likelihood.kernel.pixels.segments["chi2"]
-        self.layout = lay_out(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
-        self.units = find_units(likelihood, gas.values)
-        velocities, b_kms = gas.values[self.units.z], gas.rows["b_kms"][self.units.rows[:, 0]]
+        self.cloud_index = index_clouds(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
+        self.units = find_units(likelihood, tables.values)
+        velocities, b_kms = tables.values[self.units.z], tables.rows["b_kms"][self.units.rows[:, 0]]
         has_ladder = LADDER_BUDGET // count >= SCOUTS
         local, bridges = (np.zeros((0, 2)), []) if has_ladder else choose_windows(velocities, b_kms)
         self.windows = np.vstack([[-np.inf, np.inf], local])
         self.moves = len(self.windows)
         # Jumps, the length of paths and the boosts go by where each cloud is in the best fit.
-        self.cloud_spans = [tuple(span) for span in np.searchsorted(fit.x[self.layout.z], self.windows).tolist()]
+        self.cloud_spans = [tuple(span) for span in np.searchsorted(fit.x[self.cloud_index.z], self.windows).tolist()]
         self.homes, self.counts = np.zeros(count, np.int64), np.full(self.moves, count)
         for index in reversed(range(1, self.moves)):
             coordinates = self.units.members(inside(velocities, self.windows[index]))[0]
@@ -64,11 +64,15 @@ class AbsorberExplorer(Explorer):
         blended = in_long_blends(local, velocities)
         self.is_rough = bool(blended.any())
         self.is_blended = np.append(self.is_rough, blended)
-        self.cells = Cells(likelihood, self.scales) if self.is_rough else None
+        self.cells = AnchoredScales(likelihood, self.scales) if self.is_rough else None
         if self.cells:  # its scouts need only show which of them is the best
             self.steps[WHOLE], self.scout_sweeps = LONG_STEPS, self.scout_sweeps // 2
-        slack = float(np.clip(SLACK_PIXELS / likelihood.pixel_count, SLACK / 5, SLACK))
-        self.whole = Part(np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), slack)
+        tolerance_factor = float(
+            np.clip(TOLERANCE_PIXELS / likelihood.pixel_count, TOLERANCE_FACTOR / 5, TOLERANCE_FACTOR)
+        )
+        self.whole = Part(
+            np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), tolerance_factor
+        )
         self._plan_search(count, has_ladder)
 
     def _plan_search(self, count: int, has_ladder: bool) -> None:
@@ -94,7 +98,7 @@ class AbsorberExplorer(Explorer):
         if index == WHOLE:  # each window's own step shows how stiff it is
             boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / (self.moves - 1)))
             return self.whole._replace(boosts=boosts[self.homes])
-        velocities = self.editor.kernel.gas.values[self.units.z]
+        velocities = self.workspace.kernel.tables.values[self.units.z]
         coordinates, rows = self.units.members(inside(velocities, self.windows[index]))
         return Part(coordinates, rows, self.windows[index], np.ones(len(coordinates)))
 
@@ -108,12 +112,13 @@ class AbsorberExplorer(Explorer):
         if len(part.coordinates) and not rests:
             scales = self.cells.about(x, rng) if self.cells and index == WHOLE else self.scales
             steps = self.steps[index] if beta == 1 else min(self.steps[index], MOST_STEPS)
-            chance, _ = scaled_hmc.run(
-                self.editor, scales, part, NO_TETHER, x, np.array([beta]), sizes[index], steps, rng
+            info, _ = scaled_hmc.run(
+                self.workspace, scales, part, NO_REFERENCE, x, np.array([beta]), sizes[index], steps, rng
             )
-        if len(self.layout.neighbours) and (index != WHOLE or self.moves == 1):
+            chance = info.accepted
+        if len(self.cloud_index.neighbours) and (index != WHOLE or self.moves == 1):
             tries = JUMPS_PER_CLOUD * (stop - first)
-            split_merge.step(self.editor, self.layout, (first, stop), x, beta, tries, SWAP_SHARE, rng)
+            split_merge.step(self.workspace, self.cloud_index, (first, stop), x, beta, tries, SWAP_SHARE, rng)
         return chance
 
     def step(
@@ -124,11 +129,11 @@ class AbsorberExplorer(Explorer):
 
     def _is_worth_a_search(self, index: int, draws: Floats) -> bool:
         if index >= self.moves:
-            return is_crossed_slowly(draws[:, self.layout.z], self.windows[self.hosts[index][0], 1])
-        return self.moves < MANY_WINDOWS or looks_slow(self.layout, self.windows[index], draws)
+            return is_crossed_slowly(draws[:, self.cloud_index.z], self.windows[self.hosts[index][0], 1])
+        return self.moves < MANY_WINDOWS or looks_slow(self.cloud_index, self.windows[index], draws)
 
     def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
-        known, layout, density = [Site(**lesson) for lesson in lessons], self.layout, self.likelihood.density
+        known, cloud_index, density = [Site(**lesson) for lesson in lessons], self.cloud_index, self.likelihood.density
         constant = next((i for i, p in enumerate(self.likelihood.model.free) if p.kind in CONSTANTS), None)
         draws, constants = teaching_draws(pooled.draws, constant)
         sites = []
@@ -136,11 +141,13 @@ class AbsorberExplorer(Explorer):
             # A leap holds its neighbours still, and so hardly ever succeeds in a long blend.
             if self.is_blended[self.hosts[index]].any():
                 continue
-            may_enter = (density.lower[layout.z] < limits[1]) & (density.upper[layout.z] > limits[0])
+            may_enter = (density.prior.lower[cloud_index.z] < limits[1]) & (
+                density.prior.upper[cloud_index.z] > limits[0]
+            )
             own = [site for site in known if site.window == index]
             if may_enter.any() and (own or self._is_worth_a_search(index, draws)):
-                ions = np.nonzero((layout.columns[may_enter] != NONE).any(axis=0))[0]
-                sites += find_sites(layout, index, limits, ions, draws, constants, own)
+                ions = np.nonzero((cloud_index.columns[may_enter] != NONE).any(axis=0))[0]
+                sites += find_sites(cloud_index, index, limits, ions, draws, constants, own)
         visit_times = self.steps * self.counts * ~self.is_blended
         time = SITES_TIME * len(self.betas) * float(visit_times.sum()) / (sum(site.worth for site in sites) or 1)
         tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
@@ -160,7 +167,11 @@ class AbsorberExplorer(Explorer):
             # By the count of sweeps and not by chance, so that all chains take about equally long.
             for host in hosts * int((sweep * site.visits + phase) % 1 + site.visits):
                 self._visit(host, x, 1.0, sizes, rng)
-            if (sweep * site.leaps + phase) % 1 < site.leaps and len(inside(x[self.layout.z], limits)) == site.clouds:
-                made = mode_jump.step(self.editor, self.scales, self.layout, site, limits, x, sizes[hosts].min(), rng)
+            if (sweep * site.leaps + phase) % 1 < site.leaps and len(
+                inside(x[self.cloud_index.z], limits)
+            ) == site.clouds:
+                made = mode_jump.step(
+                    self.workspace, self.scales, self.cloud_index, site, limits, x, sizes[hosts].min(), rng
+                )
                 chain.tallies[place] += (1, made)
         chain.log_likelihoods[0] = self._log_likelihood()

@@ -51,7 +51,7 @@ class AbsorberTarget(Target):
         self.headline = constants or self.totals
         self.can_share_gradient = len(likelihood.lines) >= LEAST_SHARED_LINES
         self.clouds = find_clouds(self.model)
-        self.twins = relabelling.find_twins(self.clouds, self.density.lower, self.density.upper)
+        self.twins = relabelling.find_twins(self.clouds, self.density.prior.lower, self.density.prior.upper)
 
     def fingerprint(self) -> Mapping[str, str]:
         return fingerprint(self.likelihood, self.written)

@@ -81,7 +81,9 @@ def fit(source: Source) -> dict[str, Any]:
     target = target_of(source)
     best, density = target.peaks[0], target.density
     values, errors = target.to_users(best.x), target.users_errors(best)
-    at_limit = ~density.periodic & ((best.x <= density.lower + 1e-9) | (best.x >= density.upper - 1e-9))
+    at_limit = ~density.prior.periodic & (
+        (best.x <= density.prior.lower + 1e-9) | (best.x >= density.prior.upper - 1e-9)
+    )
     result = _described(target, values)
     result["parameters"] = {
         name: {"value": value, "error": error, "at_limit": limited}

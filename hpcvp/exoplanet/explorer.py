@@ -8,8 +8,9 @@ from hpcvp.arrays import Floats
 from hpcvp.exoplanet.peaks import Peak
 from hpcvp.jit.compiling import compiled, inlined
 from hpcvp.sampling import one_at_a_time
-from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior
+from hpcvp.sampling.density import Density, copy_into, log_likelihood
 from hpcvp.sampling.explorer import UNTUNED, GeneralExplorer
+from hpcvp.sampling.prior import log_prior
 from hpcvp.sampling.target import Target
 
 FROM_PRIOR = 0.2  # of leaps; without them a chain far from every peak could never leap
@@ -22,8 +23,12 @@ def _proposal_density(density: Density, x: Floats, centres: Floats, widths: Floa
     for k in range(len(centres)):
         term = (1 - FROM_PRIOR) / len(centres)
         for i in range(len(x)):
-            span, offset, width = density.upper[i] - density.lower[i], x[i] - centres[k, i], scale * widths[k, i]
-            if density.periodic[i]:
+            span, offset, width = (
+                density.prior.upper[i] - density.prior.lower[i],
+                x[i] - centres[k, i],
+                scale * widths[k, i],
+            )
+            if density.prior.periodic[i]:
                 offset -= span * np.rint(offset / span)
             term *= span / (width * math.sqrt(2 * math.pi)) * math.exp(-((offset / width) ** 2) / 2)
         total += term
@@ -39,11 +44,11 @@ def leap(
     for _ in range(LEAPS):
         from_prior, k, possible = rng.random() < FROM_PRIOR, int(rng.random() * len(centres)), True
         for i in range(len(x)):
-            span, offset = density.upper[i] - density.lower[i], scale * widths[k, i] * rng.standard_normal()
-            trial[i] = density.lower[i] + span * rng.random() if from_prior else centres[k, i] + offset
+            span, offset = density.prior.upper[i] - density.prior.lower[i], scale * widths[k, i] * rng.standard_normal()
+            trial[i] = density.prior.lower[i] + span * rng.random() if from_prior else centres[k, i] + offset
             # The density above counts only the nearest image of an angle, so no other may be proposed.
-            possible &= from_prior or not density.periodic[i] or abs(offset) < span / 2
-        if possible and log_prior(density, trial) > -math.inf:
+            possible &= from_prior or not density.prior.periodic[i] or abs(offset) < span / 2
+        if possible and log_prior(density.prior, trial) > -math.inf:
             proposed = log_likelihood(density, trial)
             back = _proposal_density(density, x, centres, widths, scale)
             forth = _proposal_density(density, trial, centres, widths, scale)

@@ -24,7 +24,7 @@ def packed(days_since_epoch: Floats, velocity_ms: Floats, error_ms: Floats) -> F
     return np.concatenate([[count], days_since_epoch, velocity_ms, error_ms**2, np.zeros(2 * count)])
 
 
-def _log_likelihood(address: int, x: Any, gradient: Any, count: int, slack: float) -> float:
+def _log_likelihood(address: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
     data = numba.carray(doubles_at(address + 8), (5, int(doubles_at(address)[0])))
     times, velocities, variances, sines, cosines = data[0], data[1], data[2], data[3], data[4]
     systemic, jitter, amplitude, e, rate = x[0], x[1], x[2], x[4], TURN * math.exp(-x[5])

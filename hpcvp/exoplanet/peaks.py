@@ -38,7 +38,7 @@ def _sinusoids(time: Floats, data: Velocities, frequencies: Floats) -> Floats:
 
 
 def _guesses(density: Density, time: Floats, data: Velocities) -> list[Floats]:
-    low, high = math.exp(-density.upper[PERIOD]), math.exp(-density.lower[PERIOD])
+    low, high = math.exp(-density.prior.upper[PERIOD]), math.exp(-density.prior.lower[PERIOD])
     frequencies = np.linspace(low, high, 3 + int(OVERSAMPLING * (high - low) * data.span_days))
     pieces = np.array_split(frequencies, 1 + len(frequencies) * len(time) // AT_ONCE)
     fits = np.concatenate([_sinusoids(time, data, piece) for piece in pieces])
@@ -50,7 +50,7 @@ def _guesses(density: Density, time: Floats, data: Velocities) -> list[Floats]:
         longitude, jitter = math.atan2(-sine, cosine) / (2 * np.pi) % 1, np.median(data.error_ms)
         for multiple in MULTIPLES if rank < 3 else (1,):
             x = [mean, jitter, math.hypot(cosine, sine), 0.0, 0.1, math.log(multiple / frequencies[i]), longitude]
-            guesses.append(np.clip(x, density.lower, density.upper))
+            guesses.append(np.clip(x, density.prior.lower, density.prior.upper))
     return guesses
 
 
@@ -61,10 +61,12 @@ def _polished(density: Density, x: Floats, scales: Floats) -> Floats:
         gradient = np.empty(len(x))
         return -evaluate(density, x + scales * offset, gradient), -scales * gradient
 
-    free = np.where(density.periodic, np.inf, 0.0)
-    bounds = np.column_stack([density.lower - free - x, density.upper + free - x]) / scales[:, None]
+    free = np.where(density.prior.periodic, np.inf, 0.0)
+    bounds = np.column_stack([density.prior.lower - free - x, density.prior.upper + free - x]) / scales[:, None]
     best = x + scales * minimize(cost, np.zeros(len(x)), jac=True, method="L-BFGS-B", bounds=bounds).x
-    return np.where(density.periodic, best % density.upper, np.clip(best, density.lower, density.upper))
+    return np.where(
+        density.prior.periodic, best % density.prior.upper, np.clip(best, density.prior.lower, density.prior.upper)
+    )
 
 
 def _covariance(density: Density, x: Floats, scales: Floats) -> Floats:
@@ -74,7 +76,7 @@ def _covariance(density: Density, x: Floats, scales: Floats) -> Floats:
         evaluate(density, x + step, above)
         evaluate(density, x - step, below)
         columns.append(scales * (below - above) / 2e-5)
-    hessian = np.array(columns) + np.diag(12 * (scales / (density.upper - density.lower)) ** 2)
+    hessian = np.array(columns) + np.diag(12 * (scales / (density.prior.upper - density.prior.lower)) ** 2)
     curvatures, directions = np.linalg.eigh((hessian + hessian.T) / 2)
     return (directions / np.abs(curvatures)) @ directions.T * np.outer(scales, scales)
 

@@ -14,6 +14,7 @@ from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD, PHASE, TURNS, Orbit
 from hpcvp.exoplanet.peaks import Peak, find_peaks
 from hpcvp.sampling.adaptation import unwrapped
 from hpcvp.sampling.density import Density
+from hpcvp.sampling.prior import new_prior
 from hpcvp.sampling.target import Target
 
 
@@ -28,16 +29,18 @@ class OrbitTarget(Target):
         self._packed = packed(data.time_days - self.epoch_days, data.velocity_ms, data.error_ms)
         bounds = np.array(list(self.limits.values()), dtype=float)
         bounds[PERIOD] = np.log(bounds[PERIOD])
-        wraps, nothing = np.array([name in TURNS for name in NAMES]), np.zeros(len(NAMES))
+        wraps = np.array([name in TURNS for name in NAMES])
         lower, upper = bounds.T.copy()
         address = compiled_log_likelihood().address
-        self.density = Density(address, self._packed.ctypes.data, lower, upper, wraps, nothing, nothing, nothing > 0)
+        self.density = Density(address, self._packed.ctypes.data, new_prior(lower, upper, periodic=wraps))
 
     @cached_property
     def peaks(self) -> list[Peak]:
         speed = float(np.median(self.data.error_ms)) / math.sqrt(len(self.data.error_ms))
         share = speed / max(float(self.data.velocity_ms.std()), speed)
-        cycles = self.data.span_days / math.exp((self.density.lower[PERIOD] + self.density.upper[PERIOD]) / 2)
+        cycles = self.data.span_days / math.exp(
+            (self.density.prior.lower[PERIOD] + self.density.prior.upper[PERIOD]) / 2
+        )
         scales = np.array([speed, speed, speed, 3 * share, share, share / max(2 * cycles, 1), share / 6])
         return find_peaks(self.density, self.data.time_days - self.epoch_days, self.data, scales)
 

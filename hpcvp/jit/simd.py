@@ -1,7 +1,7 @@
 """Eight single-precision numbers as one value in compiled code.
 
 A line covers only tens of samples, and the compiler's own vectoriser leaves most of so short a loop to scalar code.
-Arithmetic on `Lanes` is vector code from the first sample, on any CPU. A square is eight rows of lanes.
+Arithmetic on `Float8` is vector code from the first sample, on any CPU. A square is eight rows of lanes.
 """
 
 import operator
@@ -15,36 +15,36 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 8
 SQUARE_SIZE = WIDTH * WIDTH
-Lanes: TypeAlias = Any
+Float8: TypeAlias = Any
 _INLINED: Any = {"forceinline": True, "_nrt": False}
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 
-class LanesType(types.Type):
+class VectorType(types.Type):
     def __init__(self, count: int) -> None:
         self.count = count
-        super().__init__(name=f"Lanes{count}")
+        super().__init__(name=f"Float8{count}")
 
     @property
     def native(self) -> Any:
         return ir.VectorType(_FLOAT, self.count)
 
 
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: LanesType) -> None:
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: VectorType) -> None:
         super().__init__(manager, lanes, lanes.native)
 
 
-ROW, SQUARE = LanesType(WIDTH), LanesType(SQUARE_SIZE)
+ROW, SQUARE = VectorType(WIDTH), VectorType(SQUARE_SIZE)
 
 
 def _pick(builder: Any, value: Any, indices: Sequence[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_INT, len(indices)), list(indices)))
 
 
-def _widen(context: Any, builder: Any, value: Any, kind: Any, to: LanesType) -> Any:
-    if isinstance(kind, LanesType):
+def _widen(context: Any, builder: Any, value: Any, kind: Any, to: VectorType) -> Any:
+    if isinstance(kind, VectorType):
         return value
     single = context.cast(builder, value, kind, types.float32)
     return _pick(builder, builder.insert_element(ir.Constant(to.native, None), single, _INT(0)), [0] * to.count)
@@ -53,7 +53,7 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, to: LanesType) -> 
 def _elementwise(function: Any, emit: Any) -> None:
     @intrinsic
     def apply(context: Any, left: Any, right: Any) -> Any:
-        result = left if isinstance(left, LanesType) else right
+        result = left if isinstance(left, VectorType) else right
 
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pair = (_widen(context, builder, v, kind, result) for v, kind in zip(values, signature.args, strict=True))
@@ -63,7 +63,7 @@ def _elementwise(function: Any, emit: Any) -> None:
 
     @overload(function, jit_options=_INLINED)
     def _(left, right):  # type: ignore[no-untyped-def]  # numba wants this signature and the lambda's to be equal
-        if isinstance(left, LanesType) or isinstance(right, LanesType):
+        if isinstance(left, VectorType) or isinstance(right, VectorType):
             return lambda left, right: apply(left, right)
 
 
@@ -76,12 +76,12 @@ _elementwise(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">",
 _elementwise(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, kind: LanesType) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, kind: VectorType) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.bitcast(builder.gep(data, [values[1]]), kind.native.as_pointer())
 
 
-def _reader(kind: LanesType) -> Any:
+def _reader(kind: VectorType) -> Any:
     @intrinsic
     def read(context: Any, array: Any, index: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -92,7 +92,7 @@ def _reader(kind: LanesType) -> Any:
     return read
 
 
-def _rearranger(source: LanesType, result: LanesType, indices: Sequence[int]) -> Any:
+def _rearranger(source: VectorType, result: VectorType, indices: Sequence[int]) -> Any:
     @intrinsic
     def rearrange(context: Any, value: Any) -> Any:
         return result(source), lambda context, builder, signature, values: _pick(builder, values[0], indices)
@@ -100,7 +100,7 @@ def _rearranger(source: LanesType, result: LanesType, indices: Sequence[int]) ->
     return rearrange
 
 
-def _adder(source: LanesType, result: Any, stride: int) -> Any:
+def _adder(source: VectorType, result: Any, stride: int) -> Any:
     """Add up the eight entries that lie `stride` apart, pair by pair."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:

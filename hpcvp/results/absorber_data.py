@@ -37,12 +37,11 @@ def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
     columns: dict[str, list] = {"log_n": [], "b_kms": [], "z": []}
     depends_on = []
     for c in model.components:
-        fraction = c.broadening.thermal_fraction if c.broadening else None
         z = values.get(c.z, model.parameters[c.z].value)
         own = (np.log10(np.maximum(model.column(c, values), 1.0)), model.b_kms(c, values), z)
         for rows, value in zip(columns.values(), own, strict=True):
             rows.append(np.quantile(value, BAND_QUANTILES[1:4]))
-        depends_on.append(" ".join([c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ()), *filter(None, [fraction])]))
+        depends_on.append(" ".join(c.own_parameters))
     return {f"{name}_quantiles": np.array(rows) for name, rows in columns.items()} | {"depends_on": depends_on}
 
 

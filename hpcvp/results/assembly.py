@@ -70,8 +70,8 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> t
     highest = np.unravel_index(log_likelihoods.argmax(), log_likelihoods.shape)
     best = raw[highest] if log_likelihoods[highest] > state.best[-1] else state.best[:-1]
     findings: Findings = interpret(Sample(coordinates, raw, log_likelihoods, best, parameters, verdict.converged))
-    reached = statistics.limits_reached(coordinates, *target.twins.widest(density.lower, density.upper))
-    for name, limits, wraps in zip(target.names, reached, density.periodic, strict=True):
+    reached = statistics.limits_reached(coordinates, *target.twins.widest(density.prior.lower, density.prior.upper))
+    for name, limits, wraps in zip(target.names, reached, density.prior.periodic, strict=True):
         parameters[name] |= {"limits_reached": [] if wraps else limits} | findings.parameters.get(name, {})
 
     stages, settings = _stages(state, method), method.settings
@@ -100,8 +100,8 @@ def assemble(state: RunState, method: Method, interpret: Any, launch: Tree) -> t
 
     priors = {
         "names": list(target.names),
-        "lower": target.to_users(density.lower),
-        "upper": target.to_users(density.upper),
+        "lower": target.to_users(density.prior.lower),
+        "upper": target.to_users(density.prior.upper),
     }
     provenance = launch | {
         "written": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -16,16 +16,19 @@ def nudged(size: Any, acceptance: Any, wanted: float, sweep: int) -> Any:
 
 def unwrapped(density: Density, draws: Floats) -> Floats:
     """Draws (..., coordinate) with each periodic coordinate cut opposite its circular mean."""
-    if not density.periodic.any():
+    if not density.prior.periodic.any():
         return draws
-    lower, period = density.lower[density.periodic], (density.upper - density.lower)[density.periodic]
-    values = draws[..., density.periodic]
+    lower, period = (
+        density.prior.lower[density.prior.periodic],
+        (density.prior.upper - density.prior.lower)[density.prior.periodic],
+    )
+    values = draws[..., density.prior.periodic]
     turns = (
         np.angle(np.exp(2j * np.pi * (values - lower) / period).reshape(-1, len(period)).mean(axis=0)) / (2 * np.pi) % 1
     )
     cut = lower + (turns - 0.5) * period
     result = draws.copy()
-    result[..., density.periodic] = cut + (values - cut) % period
+    result[..., density.prior.periodic] = cut + (values - cut) % period
     return result
 
 

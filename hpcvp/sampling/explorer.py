@@ -73,7 +73,7 @@ def search(target: "Target", rng: np.random.Generator) -> Floats:
     best = max((target.from_prior(rng) for _ in range(PRIOR_DRAWS)), key=target.log_likelihood)
     highest = target.log_likelihood(best)
     for _ in range(2):  # the first pass shows how deep a ladder is needed
-        explorer = GeneralExplorer(target, highest, 1e-4 * (density.upper - density.lower))
+        explorer = GeneralExplorer(target, highest, 1e-4 * (density.prior.upper - density.prior.lower))
         betas = explorer.betas
         positions, currents = np.tile(best, (len(betas), 1)), np.full(len(betas), highest)
         for sweep in range(explorer.cooling_sweeps):

@@ -15,6 +15,7 @@ from hpcvp.errors import DensityError, InputError
 from hpcvp.sampling.density import PROTOTYPE, SIGNATURE, Density
 from hpcvp.sampling.explorer import GeneralExplorer, search
 from hpcvp.sampling.pointers import doubles_at
+from hpcvp.sampling.prior import new_prior
 from hpcvp.sampling.target import Target
 
 MAX_PARAMETERS = 10_000
@@ -26,7 +27,7 @@ RESERVED_NAMES = ("chain", "draw")
 def _compiled_caller(function: Any) -> Any:
     """`failure` is a flag followed by the values at which the function first failed."""
 
-    def log_likelihood(data: int, x: Any, gradient: Any, count: int, slack: float) -> float:
+    def log_likelihood(data: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
         values, failure = numba.carray(x, count), numba.carray(doubles_at(data), count + 1)
         try:
             result = float(function(values.copy()))
@@ -77,17 +78,8 @@ class FunctionTarget(Target):
         periodic = [periodic] if isinstance(periodic, str) else periodic
         lower, upper = _limits(bounds, periodic)
         self._failure, self._error = np.zeros(len(lower) + 1), None
-        wraps, nothing = np.array([name in periodic for name in bounds]), np.zeros(len(lower))
-        self.density = Density(
-            self._address((lower + upper) / 2),
-            self._failure.ctypes.data,
-            lower,
-            upper,
-            wraps,
-            nothing,
-            nothing,
-            nothing > 0,
-        )
+        prior = new_prior(lower, upper, periodic=np.array([name in periodic for name in bounds]))
+        self.density = Density(self._address((lower + upper) / 2), self._failure.ctypes.data, prior)
 
     def _address(self, example: Floats) -> int:
         if is_jitted(self.function):
@@ -113,7 +105,7 @@ class FunctionTarget(Target):
     def _shown(self, x: Floats) -> str:
         return ", ".join(f"{name} = {float(value)!r}" for name, value in zip(self.names, x, strict=True))
 
-    def _python_caller(self, data: int, x: int, gradient: int, count: int, slack: float) -> float:
+    def _python_caller(self, data: int, x: int, gradient: int, count: int, tolerance_factor: float) -> float:
         if self._error is None:
             try:
                 return self._call(np.frombuffer(ctypes.string_at(x, 8 * count)))
@@ -135,7 +127,12 @@ class FunctionTarget(Target):
         rng = np.random.default_rng(0)
         values = " ".join(f"{self.log_likelihood(self.from_prior(rng)):.9e}" for _ in range(PROBES))
         limits = repr(
-            (self.names, self.density.lower.tolist(), self.density.upper.tolist(), self.density.periodic.tolist())
+            (
+                self.names,
+                self.density.prior.lower.tolist(),
+                self.density.prior.upper.tolist(),
+                self.density.prior.periodic.tolist(),
+            )
         )
         return {
             what: hashlib.sha256(text.encode()).hexdigest()
@@ -149,7 +146,7 @@ class FunctionTarget(Target):
         best = search(self, rng)
         if len(best) > MOST_FOR_SIMPLEX:
             return best
-        limits = np.column_stack([self.density.lower, self.density.upper])
+        limits = np.column_stack([self.density.prior.lower, self.density.prior.upper])
         options = {"adaptive": len(best) > 2, "xatol": np.inf, "fatol": 1e-6, "maxfev": 500 * len(best)}
         return minimize(lambda x: -self.log_likelihood(x), best, method="Nelder-Mead", bounds=limits, options=options).x
 
@@ -161,7 +158,7 @@ class FunctionTarget(Target):
 
     def _width(self, i: int, highest: float) -> float:
         """A step along one coordinate that lowers the log-density by less than 1."""
-        lower, upper, x = self.density.lower[i], self.density.upper[i], self.start.copy()
+        lower, upper, x = self.density.prior.lower[i], self.density.prior.upper[i], self.start.copy()
         step = (upper - lower) / 4
         for _ in range(40):
             x[i] = self.start[i] + (step if self.start[i] + step <= upper else -step)

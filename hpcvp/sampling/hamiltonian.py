@@ -9,18 +9,11 @@ import numpy as np
 
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import compiled, helper
-from hpcvp.sampling.density import (
-    Density,
-    copy_into,
-    log_likelihood,
-    log_likelihood_and_gradient,
-    log_prior,
-    prior_term,
-    record,
-)
+from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_likelihood_and_gradient, record
+from hpcvp.sampling.prior import log_prior, prior_term
 from hpcvp.sampling.target import Twins
 
-SLACK = 30.0  # paths follow a rougher likelihood; the exact one decides whether they are accepted
+TOLERANCE_FACTOR = 30.0  # paths follow a rougher likelihood; the exact one decides whether they are accepted
 
 
 @helper
@@ -55,7 +48,7 @@ def _kick(
     density: Density, axes: Floats, order: Ints, x: Floats, gradient: Floats, time: float, momentum: Floats
 ) -> None:
     for i in range(len(x)):
-        force = time * (gradient[order[i]] + prior_term(density, order[i], x[order[i]])[1])
+        force = time * (gradient[order[i]] + prior_term(density.prior, order[i], x[order[i]])[1])
         for j in range(i + 1):
             momentum[j] += axes[j, i] * force
 
@@ -88,11 +81,11 @@ def run(
     count = len(x)
     gradient, trial, trial_gradient, momentum = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     order, trial_order = np.empty(count, np.int64), np.empty(count, np.int64)
-    log_likelihood_and_gradient(density, x, gradient, SLACK)
+    log_likelihood_and_gradient(density, x, gradient, TOLERANCE_FACTOR)
     sort_twins(twins, x, order)
     chances = 0.0
     for draw in draws:
-        gain, time = -current - log_prior(density, x), size * (1.2 - 0.4 * rng.random())
+        gain, time = -current - log_prior(density.prior, x), size * (1.2 - 0.4 * rng.random())
         for i in range(count):
             momentum[i] = rng.standard_normal()
             gain += momentum[i] ** 2 / 2
@@ -101,9 +94,10 @@ def run(
         prior = proposed = 0.0
         for step in range(steps):
             _drift(axes, order, momentum, time, trial)
-            prior = log_prior(density, trial)
+            prior = log_prior(density.prior, trial)
             if not (
-                prior > -math.inf and log_likelihood_and_gradient(density, trial, trial_gradient, SLACK) > -math.inf
+                prior > -math.inf
+                and log_likelihood_and_gradient(density, trial, trial_gradient, TOLERANCE_FACTOR) > -math.inf
             ):
                 gain = -math.inf
                 break

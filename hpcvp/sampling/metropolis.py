@@ -9,7 +9,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import compiled
-from hpcvp.sampling.density import Density, copy_into, log_likelihood, log_prior, record, reflect
+from hpcvp.sampling.density import Density, copy_into, log_likelihood, record
+from hpcvp.sampling.prior import log_prior, reflect
 
 
 @compiled
@@ -27,9 +28,9 @@ def run(
     for step in range(len(draws) * steps_per_draw):
         for i in range(len(x)):
             trial[i] = x[i] + sizes[i] * rng.standard_normal()
-            if not density.periodic[i]:
-                trial[i] = reflect(trial[i], density.lower[i], density.upper[i])
-        gain = log_prior(density, trial) - log_prior(density, x)
+            if not density.prior.periodic[i]:
+                trial[i] = reflect(trial[i], density.prior.lower[i], density.prior.upper[i])
+        gain = log_prior(density.prior, trial) - log_prior(density.prior, x)
         proposed = log_likelihood(density, trial)
         if math.log(rng.random()) < gain + proposed - current:
             copy_into(x, trial)

@@ -32,8 +32,8 @@ class Moments:
 
     def add(self, draws: Floats) -> None:
         """Add successive draws (draw, coordinate)."""
-        offsets, periodic = draws - self.origin, self.density.periodic
-        period = (self.density.upper - self.density.lower)[periodic]
+        offsets, periodic = draws - self.origin, self.density.prior.periodic
+        period = (self.density.prior.upper - self.density.prior.lower)[periodic]
         offsets[:, periodic] = (offsets[:, periodic] + period / 2) % period - period / 2
         whitened = np.clip(self.whitener @ offsets.T, -FARTHEST_SD, FARTHEST_SD).T
         points = np.rint(STEPS_PER_SD * whitened).astype(np.int64, order="C")

@@ -6,7 +6,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import compiled, helper
-from hpcvp.sampling.density import Density, copy_into, log_prior, record
+from hpcvp.sampling.density import Density, copy_into, record
+from hpcvp.sampling.prior import log_prior
 from hpcvp.sampling.team import Team, evaluate_all
 
 # P(r) ∝ (2/3) r² exp(-r²/2) + (1/3) exp(-r); the first part integrates to (2/3)·√(π/2), the second to 1/3.
@@ -93,7 +94,7 @@ def run(
                 copy_into(chosen, points[pick])
                 chosen_likelihood = likelihoods[pick]
             else:
-                posteriors[count] = current + log_prior(density, x)
+                posteriors[count] = current + log_prior(density.prior, x)
                 if math.log(rng.random()) < forward - _log_sum_exp(posteriors):
                     copy_into(x, chosen)
                     current, accepted = chosen_likelihood, accepted + 1

@@ -6,7 +6,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import compiled
-from hpcvp.sampling.density import Density, log_likelihood, log_prior, reflect
+from hpcvp.sampling.density import Density, log_likelihood
+from hpcvp.sampling.prior import log_prior, reflect
 
 
 @compiled
@@ -14,14 +15,14 @@ def step(
     density: Density, x: Floats, current: float, beta: float, smallest: Floats, passes: int, rng: np.random.Generator
 ) -> float:
     """Update `x` on prior × likelihood^beta, with steps log-uniform above `smallest`. Returns its log-likelihood."""
-    prior = log_prior(density, x)
+    prior = log_prior(density.prior, x)
     for _ in range(passes):
         for i in range(len(x)):
-            before, span = x[i], density.upper[i] - density.lower[i]
+            before, span = x[i], density.prior.upper[i] - density.prior.lower[i]
             x[i] += span * min(smallest[i] / math.sqrt(beta) / span, 0.1) ** rng.random() * rng.standard_normal()
-            if not density.periodic[i]:
-                x[i] = reflect(x[i], density.lower[i], density.upper[i])
-            proposed_prior = log_prior(density, x)
+            if not density.prior.periodic[i]:
+                x[i] = reflect(x[i], density.prior.lower[i], density.prior.upper[i])
+            proposed_prior = log_prior(density.prior, x)
             proposed = log_likelihood(density, x)
             if math.log(rng.random()) < beta * (proposed - current) + proposed_prior - prior:
                 current, prior = proposed, proposed_prior

@@ -8,6 +8,7 @@ import numpy as np
 
 from hpcvp.arrays import Floats, Ints
 from hpcvp.errors import InputError
+from hpcvp.sampling import prior
 from hpcvp.sampling.density import Density, evaluate
 from hpcvp.sampling.team import Team
 
@@ -73,16 +74,16 @@ class Target:
         return value
 
     def from_prior(self, rng: np.random.Generator) -> Floats:
-        """A uniform draw between the limits at which the likelihood is not zero."""
+        """A draw from the prior at which the likelihood is not zero."""
         for _ in range(100_000):
-            x = rng.uniform(self.density.lower, self.density.upper)
+            x = prior.draw(self.density.prior, rng)
             if self.log_likelihood(x) > -np.inf:
                 return x
         raise InputError("the density is zero at each of 100,000 draws between the limits. Narrow the limits.")
 
     def near_start(self, rng: np.random.Generator) -> Floats:
         """Twice as scattered as the covariance says, or less where that would leave the best fit's basin."""
-        lower, upper = self.density.lower, self.density.upper
+        lower, upper = self.density.prior.lower, self.density.prior.upper
         offset = 2 * np.linalg.cholesky(self.covariance) @ rng.standard_normal(len(self.start))
         least = self.log_likelihood(self.start) - 4 * len(self.start) - 10
         while True:

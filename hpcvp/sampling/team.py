@@ -7,7 +7,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import call, helper
-from hpcvp.sampling.density import Density, log_likelihood, log_prior
+from hpcvp.sampling.density import Density, log_likelihood
+from hpcvp.sampling.prior import log_prior
 
 
 class Team(NamedTuple):
@@ -40,7 +41,7 @@ def evaluate_all(
     """Log-likelihood and log-posterior of each row of `points`. Those outside the prior cost nothing."""
     turn = 0
     for k in range(len(points)):
-        posteriors[k] = log_prior(density, points[k])
+        posteriors[k] = log_prior(density.prior, points[k])
         if posteriors[k] > -math.inf:
             if turn % team.size == team.member:
                 mailbox[0, turn // team.size] = log_likelihood(density, points[k])

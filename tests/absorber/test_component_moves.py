@@ -13,8 +13,8 @@ from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.modes import mode_jump
 from hpcvp.absorber.modes.catalogue import Site
 from hpcvp.absorber.moves import scaled_hmc, split_merge
-from hpcvp.absorber.moves.anchored_scales import Cells
-from hpcvp.absorber.moves.scaled_hmc import NO_TETHER, Part
+from hpcvp.absorber.moves.anchored_scales import AnchoredScales
+from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, Part
 from hpcvp.absorber.moves.velocity_blocks import inside
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.sampling.diagnostics import mcse
@@ -27,7 +27,7 @@ CLOUDS = [(-2, 3, {"MgII": 11.7, "FeII": 11.6}), (0, 3, {"MgII": 11.5}), (3, 3, 
 def settled(model):
     target = AbsorberTarget(Likelihood(model))
     target.settle_on(target.written)
-    target.cells = Cells(target.likelihood, target.explorer.scales)
+    target.cells = AnchoredScales(target.likelihood, target.explorer.scales)
     return target
 
 
@@ -39,7 +39,7 @@ def short_leaps(monkeypatch):
 
 def made_up_site(target):
     """Two basins of two clouds that owe nothing to the posterior: leaps must be exact however poor their Gaussians."""
-    middle = target.written[target.explorer.layout.z[1]]
+    middle = target.written[target.explorer.cloud_index.z[1]]
     means = np.array([[[-2, 1, 11.4, 11.5], [1, 1.3, 11, 11.2]], [[0, 0.8, 11.8, 10.9], [-3, 1.7, 11.8, 11.8]]])
     means[..., 0] += middle
     sd = np.broadcast_to([[[3, 0.5, 0.6, 0.6]], [[2.5, 0.3, 0.35, 0.35]]], means.shape)
@@ -50,41 +50,43 @@ def made_up_site(target):
 
 def moves_of(target, beta):
     explorer, betas = target.explorer, np.full(3, beta)
-    editor, scales, layout = explorer.editor, explorer.scales, explorer.layout
-    window = target.written[layout.z[len(layout.z) // 2]] + np.array([-7.0, 5.0])
+    workspace, scales, cloud_index = explorer.workspace, explorer.scales, explorer.cloud_index
+    window = target.written[cloud_index.z[len(cloud_index.z) // 2]] + np.array([-7.0, 5.0])
 
     def jump(swap_share):
         def move(x, rng):
             target.log_likelihood(x)
-            split_merge.step(editor, layout, (0, len(layout.z)), x, beta, 150, swap_share, rng)
+            split_merge.step(workspace, cloud_index, (0, len(cloud_index.z)), x, beta, 150, swap_share, rng)
 
         return move
 
     def paths(x, rng):
-        scaled_hmc.run(editor, scales, explorer.whole, NO_TETHER, x, betas, 0.5, 12, rng)
+        scaled_hmc.run(workspace, scales, explorer.whole, NO_REFERENCE, x, betas, 0.5, 12, rng)
 
-    def paths_in_cells(x, rng):
+    def paths_is_anchored(x, rng):
         for _ in betas:
-            scaled_hmc.run(editor, target.cells.about(x, rng), explorer.whole, NO_TETHER, x, betas[:1], 0.5, 12, rng)
+            scaled_hmc.run(
+                workspace, target.cells.about(x, rng), explorer.whole, NO_REFERENCE, x, betas[:1], 0.5, 12, rng
+            )
 
     def window_paths(x, rng):
         target.log_likelihood(x)
         coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
         if len(rows):
             part = Part(coordinates, rows, window, np.ones(len(coordinates)))
-            scaled_hmc.run(editor, scales, part, NO_TETHER, x, betas, 0.5, 12, rng)
+            scaled_hmc.run(workspace, scales, part, NO_REFERENCE, x, betas, 0.5, 12, rng)
 
     def leap(x, rng):
         target.log_likelihood(x)
-        for _ in range(6 * (len(inside(x[layout.z], window)) == 2)):
-            mode_jump.step(editor, scales, layout, made_up_site(target), window, x, 0.8, rng)
+        for _ in range(6 * (len(inside(x[cloud_index.z], window)) == 2)):
+            mode_jump.step(workspace, scales, cloud_index, made_up_site(target), window, x, 0.8, rng)
 
-    return dict(zip(MOVES, (paths, paths_in_cells, window_paths, jump(1.0), jump(0.0), leap), strict=True))
+    return dict(zip(MOVES, (paths, paths_is_anchored, window_paths, jump(1.0), jump(0.0), leap), strict=True))
 
 
 def two_inside(draw, target):
     """Leaps keep the number of clouds in their window, so exact draws with that number must stay exact."""
-    z = target.explorer.layout.z
+    z = target.explorer.cloud_index.z
     lo, hi = target.written[z[1]] + np.array([-7.0, 5.0])
 
     def chosen(rng, count):
@@ -103,7 +105,7 @@ def starts_for(name, target):
 
 
 def uniform(density):
-    return lambda rng, count: rng.uniform(density.lower, density.upper, (count, len(density.lower)))
+    return lambda rng, count: rng.uniform(density.prior.lower, density.prior.upper, (count, len(density.prior.lower)))
 
 
 @pytest.fixture(scope="module")
@@ -127,13 +129,13 @@ def test_the_harness_fails_leaps_without_their_hastings_factors(without_likeliho
 
 
 def test_the_harness_fails_rebirths_without_their_hastings_factor(without_likelihood):
-    density, layout = without_likelihood.density, without_likelihood.explorer.layout
+    density, cloud_index = without_likelihood.density, without_likelihood.explorer.cloud_index
 
     def broken(x, rng):
         for j, host in ((0, 1), (1, 2), (2, 0)):
             trial = x.copy()
-            trial[layout.z[j]] = x[layout.z[host]] + rng.standard_normal()
-            if density.lower[layout.z[j]] < trial[layout.z[j]] < density.upper[layout.z[j]]:
+            trial[cloud_index.z[j]] = x[cloud_index.z[host]] + rng.standard_normal()
+            if density.prior.lower[cloud_index.z[j]] < trial[cloud_index.z[j]] < density.prior.upper[cloud_index.z[j]]:
                 x[:] = trial
 
     assert discrepancy(broken, uniform(density), 4000)[0] > SIGMAS
@@ -183,7 +185,7 @@ def test_two_basins_get_their_brute_force_weights(tmp_path):
     limits = Limits(log_n=(10.0, 12.0), b_min_kms=1.0, b_max_kms=4.0)
     model = replace(absorber([(0, 2, {"MgII": 11.2})], ["MgII 2796"], None, limits=limits), regions=data.regions)
     likelihood = Likelihood(model)
-    bounds = zip(likelihood.density.lower, likelihood.density.upper, (120, 10, 70), strict=True)
+    bounds = zip(likelihood.density.prior.lower, likelihood.density.prior.upper, (120, 10, 70), strict=True)
     axes = [lo + (hi - lo) * (np.arange(count) + 0.5) / count for lo, hi, count in bounds]
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
     chi2 = np.array([likelihood.chi2(x) for x in grid])

@@ -43,7 +43,9 @@ def test_flux_from_weak_to_damped(transition, b_kms):
 def test_flux_anywhere_in_the_prior(shares):
     model = absorber(THREE_CLOUDS, ("MgII 2796", "FeII 2382"))
     likelihood = Likelihood(model)
-    x = likelihood.density.lower + np.array(shares) * (likelihood.density.upper - likelihood.density.lower)
+    x = likelihood.density.prior.lower + np.array(shares) * (
+        likelihood.density.prior.upper - likelihood.density.prior.lower
+    )
     values = dict(zip((p.name for p in model.free), likelihood.coordinates.to_users(x), strict=True))
     assert worst_flux_error(model.with_values(values), 0.03, likelihood) < 1e-4
 
@@ -52,7 +54,7 @@ def test_flux_where_smooth_lines_share_a_coarse_grid():
     model = narrow_among_broad()
     likelihood, rng = Likelihood(model), np.random.default_rng(0)
     for _ in range(4):
-        x = np.maximum(likelihood.start + 0.3 * rng.standard_normal(len(model.free)), likelihood.density.lower)
+        x = np.maximum(likelihood.start + 0.3 * rng.standard_normal(len(model.free)), likelihood.density.prior.lower)
         assert worst_flux_error(model.with_free_values(likelihood.coordinates.to_users(x)), 0.01, likelihood) < 1e-4
     levels = likelihood.kernel.pixels.levels
     assert len(set(levels["ratio"][levels["ready"] == 1])) > 3

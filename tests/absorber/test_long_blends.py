@@ -5,22 +5,22 @@ from models import absorber, long_blend
 
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.moves import scaled_hmc
-from hpcvp.absorber.moves.anchored_scales import Cells
-from hpcvp.absorber.moves.scaled_hmc import NO_TETHER
+from hpcvp.absorber.moves.anchored_scales import AnchoredScales
+from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE
 from hpcvp.absorber.target import AbsorberTarget
 
 
-def test_a_column_hidden_in_a_black_trough_moves_freely_only_in_cells():
+def test_a_column_hidden_in_a_black_trough_moves_freely_only_is_anchored():
     clouds = [(0, 18, {"MgII": 14.6, "FeII": 12.5}), (2, 2.5, {"MgII": 13.0, "FeII": 12.6})]
     target = AbsorberTarget(Likelihood(absorber(clouds, half_width_kms=80, snr=100)))
     target.settle_on(target.written)
     explorer, hidden = target.explorer, target.names.index("log_n_MgII_1")
-    cells, rng = Cells(target.likelihood, explorer.scales), np.random.default_rng(0)
+    cells, rng = AnchoredScales(target.likelihood, explorer.scales), np.random.default_rng(0)
 
     def mean_move(scales):
         ends = np.tile(target.written, (40, 1))
         for x in ends:
-            scaled_hmc.run(explorer.editor, scales(x), explorer.whole, NO_TETHER, x, np.ones(1), 0.3, 20, rng)
+            scaled_hmc.run(explorer.workspace, scales(x), explorer.whole, NO_REFERENCE, x, np.ones(1), 0.3, 20, rng)
         return np.abs(ends[:, hidden] - target.written[hidden]).mean()
 
     assert mean_move(lambda x: cells.about(x, rng)) > 0.3 > 5 * mean_move(lambda x: explorer.scales)

@@ -35,12 +35,12 @@ def long_absorber():
 
 
 @compiled
-def guiding_slopes(editor, rows):
+def guiding_slopes(workspace, rows):
     for row in rows:
-        partial_update.include(editor.kernel, editor.edit, row)
-    local_gradient.update_slopes(editor.kernel, editor.edit, 1.0)
-    partial_update.close(editor.kernel, editor.edit, NO)
-    return editor.kernel.scratch.value_slopes
+        partial_update.include(workspace.kernel, workspace.edit, row)
+    local_gradient.update_slopes(workspace.kernel, workspace.edit, 1.0)
+    partial_update.close(workspace.kernel, workspace.edit, NO)
+    return workspace.kernel.scratch.value_slopes
 
 
 def test_the_guide_gives_the_whole_gradient_in_its_window(long_absorber):
@@ -50,7 +50,7 @@ def test_the_guide_gives_the_whole_gradient_in_its_window(long_absorber):
     for window in explorer.windows[1:]:
         expected = likelihood.gradient(x)
         coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
-        found = guiding_slopes(explorer.editor, rows)[coordinates]
+        found = guiding_slopes(explorer.workspace, rows)[coordinates]
         assert found == pytest.approx(expected[coordinates], abs=0.003 * np.abs(expected[coordinates]).max())
 
 
@@ -59,7 +59,7 @@ def test_the_guide_gives_the_whole_gradient_on_a_coarse_grid():
     explorer, expected = target.explorer, target.likelihood.gradient(target.written + 0.03)
     for unit in range(len(explorer.units.z)):
         coordinates, rows = explorer.units.members(np.array([unit]))
-        found = guiding_slopes(explorer.editor, rows)[coordinates]
+        found = guiding_slopes(explorer.workspace, rows)[coordinates]
         assert found == pytest.approx(expected[coordinates], abs=0.01 * np.abs(expected[coordinates]).max())
 
 

@@ -10,6 +10,7 @@ from scipy import integrate, stats
 
 from hpcvp.sampling import hamiltonian, metropolis, multiple_try, one_at_a_time
 from hpcvp.sampling.density import SIGNATURE, Density, evaluate
+from hpcvp.sampling.prior import new_prior
 from hpcvp.sampling.target import NO_TWINS, Twins
 from hpcvp.sampling.team import Team, new_mailbox
 from hpcvp.sampling.tempering import exchange
@@ -18,7 +19,7 @@ GAUSSIAN, BANANA, BOUNDED, MIRRORED = range(4)
 
 
 @numba.cfunc(SIGNATURE)
-def log_likelihood(shape, x, gradient, count, slack):
+def log_likelihood(shape, x, gradient, count, tolerance_factor):
     if shape == GAUSSIAN:  # x1 = 0.9·x0 + noise
         off = (x[1] - 0.9 * x[0]) / 0.3
         value, slopes = -(x[0] ** 2 + off**2) / 2, (-x[0] + 3 * off, -off / 0.3)
@@ -39,8 +40,7 @@ def log_likelihood(shape, x, gradient, count, slack):
 
 def density_of(shape):
     lower, upper = {BOUNDED: ([0, -0.5], [1.5, 4]), MIRRORED: ([-5, -1.2], [1.5, 6])}.get(shape, ([-8, -8], [8, 30]))
-    no, zeros = np.zeros(2, bool), np.zeros(2)
-    return Density(log_likelihood.address, shape, np.array(lower, float), np.array(upper, float), no, zeros, zeros, no)
+    return Density(log_likelihood.address, shape, new_prior(lower, upper))
 
 
 def exact_draws(shape, beta=1.0):
@@ -56,7 +56,9 @@ def exact_draws(shape, beta=1.0):
                 [first, 0.9 * first + 0.3 * second if shape == GAUSSIAN else first**2 / 2 + second / 2]
             )
         density = density_of(shape)
-        return np.ascontiguousarray(points[((points > density.lower) & (points < density.upper)).all(axis=1)][:count])
+        return np.ascontiguousarray(
+            points[((points > density.prior.lower) & (points < density.prior.upper)).all(axis=1)][:count]
+        )
 
     return draw
 
@@ -135,7 +137,7 @@ def test_the_harness_fails_multiple_tries_without_reference_points(shape):
     def broken(x, rng):
         for _ in range(4):
             points = x + 0.5 * rng.standard_normal((4, 2))
-            points = points[((points > density.lower) & (points < density.upper)).all(axis=1)]
+            points = points[((points > density.prior.lower) & (points < density.prior.upper)).all(axis=1)]
             weights = np.exp([evaluate(density, point) for point in points])
             if len(points):
                 pick = rng.choice(len(points), p=weights / weights.sum())

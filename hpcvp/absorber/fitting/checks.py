@@ -43,7 +43,7 @@ def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str
 
 def _worst_bias(likelihood: Likelihood, x: Floats, transition: Transition, doubt_kms: float) -> float:
     """The most that misplacing a transition could move any parameter, in units of its error: √Δχ²."""
-    lines, chosen = likelihood.kernel.gas.lines, [placed.transition is transition for placed in likelihood.lines]
+    lines, chosen = likelihood.kernel.tables.lines, [placed.transition is transition for placed in likelihood.lines]
     origins, before = lines["origin"].copy(), likelihood.fluxes(x)
     lines["origin"][chosen] += doubt_kms
     after = likelihood.fluxes(x)

@@ -11,6 +11,7 @@ from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.kernel.matrices import Matrix
 from hpcvp.absorber.model.components import Kind
 from hpcvp.arrays import Flags, Floats
+from hpcvp.sampling.prior import gaussian_terms
 
 MAX_ITERATIONS = 500
 SETTLED = 2e-3  # in χ², over five iterations; single precision resolves little less
@@ -33,10 +34,8 @@ class BestFit:
 
 def _prior_terms(likelihood: Likelihood, x: Floats) -> tuple[float, Floats, Floats]:
     """What Gaussian priors add to χ², to its gradient and to the diagonal of JᵀJ."""
-    density = likelihood.density
-    value = np.where(density.logarithmic, np.exp(np.where(density.logarithmic, x, 0.0)), x)
-    gain, offset = np.where(density.logarithmic, value, 1.0), value - density.mean
-    return float(density.precision @ offset**2), 2 * density.precision * offset * gain, density.precision * gain**2
+    exponents, slopes, curvatures = gaussian_terms(likelihood.density.prior, x)
+    return -2 * float(exponents.sum()), -2 * slopes, curvatures
 
 
 def objective(likelihood: Likelihood, x: Floats) -> float:
@@ -62,14 +61,14 @@ def natural_steps(likelihood: Likelihood) -> Floats:
     """About the largest change of each coordinate over which the model stays linear."""
     kinds = np.array([parameter.kind for parameter in likelihood.model.free])
     most = np.select([kinds == Kind.Z, np.isin(kinds, [Kind.LOG_N, Kind.B])], [3.0, 0.5], np.inf)
-    return np.minimum((likelihood.density.upper - likelihood.density.lower) / 4, most)
+    return np.minimum((likelihood.density.prior.upper - likelihood.density.prior.lower) / 4, most)
 
 
 def descend(
     likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
 ) -> tuple[Floats, bool]:
     """Towards the minimum of `objective` nearest `start`, and whether it was reached. `poll` may raise."""
-    lower, upper = likelihood.density.lower, likelihood.density.upper
+    lower, upper = likelihood.density.prior.lower, likelihood.density.prior.upper
     x = np.clip(start, lower, upper)
     # Damping in the Hessian's own units would fling a faded component across its prior.
     natural = natural_steps(likelihood)
@@ -102,7 +101,7 @@ def minimise(
 
 
 def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:
-    lower, upper = likelihood.density.lower, likelihood.density.upper
+    lower, upper = likelihood.density.prior.lower, likelihood.density.prior.upper
     information, curvature = likelihood.information(x), _prior_terms(likelihood, x)[2]
     # Enough to invert a singular Hessian, and too little to shrink an error that the data set.
     floors = (1e-3 / (upper - lower) ** 2 + 1e-13 * information.diagonal(), natural_steps(likelihood) ** -2)

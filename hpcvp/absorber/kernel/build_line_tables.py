@@ -7,33 +7,63 @@ import numpy as np
 
 from hpcvp.absorber.kernel import isotope_quadrature
 from hpcvp.absorber.kernel.line_shapes import LINKS
-from hpcvp.absorber.kernel.records import LINE, LINK, LN_N, NODE, REGION, ROW, RULE, Gas, record_array
+from hpcvp.absorber.kernel.records import (
+    CONTINUUM,
+    LINE,
+    LINK,
+    LN_N,
+    NODE,
+    QUANTITIES,
+    REGION,
+    ROW,
+    RULE,
+    SHIFT,
+    SLOPE,
+    ZERO,
+    LineTables,
+    record_array,
+)
 from hpcvp.absorber.model.atomic_data import C_KMS, Transition
-from hpcvp.absorber.model.components import SMALLEST_B_KMS, Model
+from hpcvp.absorber.model.components import SMALLEST_B_KMS, Kind, Model, Term
 from hpcvp.absorber.model.coordinates import Coordinates
 from hpcvp.absorber.model.line_selection import Placed
 from hpcvp.arrays import Records
 
+ONE = "(one)"  # names the value 1, as None does the value 0
+REGION_QUANTITIES = {Kind.CONTINUUM: CONTINUUM, Kind.SLOPE: SLOPE, Kind.ZERO: ZERO, Kind.SHIFT: SHIFT}
 
-def _rows(model: Model, index: Mapping[str | None, int]) -> tuple[Records, Records]:
+
+def _rows(model: Model, index: Mapping[str | None, int], links: list[dict]) -> Records:
     rows: list[dict] = []
-    links: list[dict] = []
     for r, component in enumerate(model.components):
         times, over = component.scaled_by or (None, None)
         fraction = component.broadening.thermal_fraction if component.broadening else None
         names = {"b": component.b, "fraction": fraction, "log_n": component.log_n, "times": times, "over": over}
         names |= {"z": component.z, "constant": component.constant}
         row: dict[str, float] = {field: index[name] for field, name in names.items()}
+        row["switch"] = index[component.switch or ONE]
         row["first_link"] = len(links)
         for field, (quantity, slope) in LINKS.items():
-            links.append({"quantity": 4 * r + quantity, "value": row[field], "derivative": slope})
+            links.append({"quantity": QUANTITIES * r + quantity, "value": row[field], "derivative": slope})
         row["first_minus"] = len(links)
-        links += [{"quantity": 4 * r + LN_N, "value": index[name]} for name in component.minus]
+        links += [{"quantity": QUANTITIES * r + LN_N, "value": index[name]} for name in component.minus]
         row["stop_link"] = len(links)
         row["b2_constant"], row["b2_share"], row["b2_per_fraction"] = model.b_terms(component)
         # Just under the floor, so that a leader resting on its lower limit keeps its derivative.
         rows.append(row | {"b2_floor": max(component.b_floor_kms, SMALLEST_B_KMS) ** 2 * (1 - 1e-9)})
-    return record_array(ROW, rows), record_array(LINK, links)
+    return record_array(ROW, rows)
+
+
+def _regions(model: Model, index: Mapping[str | None, int], links: list[dict]) -> Records:
+    regions = []
+    for owner, region in enumerate(model.regions, len(model.components)):
+        first_link = len(links)
+        unit_continuum = () if region.continuum else (Term(Kind.CONTINUUM, ONE),)
+        for term in (*unit_continuum, *region.terms):
+            quantity = QUANTITIES * owner + REGION_QUANTITIES[term.quantity]
+            links.append({"quantity": quantity, "value": index[term.parameter], "derivative": term.coefficient})
+        regions.append({"first_quantity": QUANTITIES * owner, "first_link": first_link, "stop_link": len(links)})
+    return record_array(REGION, regions)
 
 
 def _lyman_edge(model: Model, limit: Transition) -> dict[str, float]:
@@ -61,13 +91,15 @@ def _transition_fields(model: Model, transition: Transition, rules: list[dict], 
     return fields | {"offset": C_KMS * math.log(transition.wavelength_a), "damping_kms": transition.damping_kms}
 
 
-def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
-    """The regions' fields that describe pixels are left for `lay_out_pixels`."""
+def build_line_tables(model: Model, placed: list[Placed]) -> LineTables:
+    """The regions' fields that describe pixels are left for `build_pixel_tables`."""
     coordinates = Coordinates.of(model, model.free + [p for p in model.parameters.values() if not p.free])
     values = np.append(coordinates.field("value"), [0.0, 1.0])
     index: dict[str | None, int] = {p.name: i for i, p in enumerate(coordinates.parameters)}
-    index[None], one = len(values) - 2, len(values) - 1
-    rows, links = _rows(model, index)
+    index |= {None: len(values) - 2, ONE: len(values) - 1}
+    links: list[dict] = []
+    rows = _rows(model, index, links)
+    regions = _regions(model, index, links)
 
     rules: list[dict] = []
     nodes: list[dict] = []
@@ -78,16 +110,9 @@ def lay_out_gas(model: Model, placed: list[Placed]) -> Gas:
         LINE, (f | {"row": p.row, "region": p.region, "origin": f["offset"] + offsets[p.region]} for p, f in entries)
     )
     order = np.argsort(lines["row"], kind="stable")
-    regions = record_array(
-        REGION,
-        (
-            {"continuum": index[r.continuum] if r.continuum else one}
-            | {"slope": index[r.slope], "zero": index[r.zero], "shift": index[r.shift]}
-            for r in model.regions
-        ),
-    )
     for owners, owner_of_line in ((rows, lines["row"][order]), (regions, lines["region"])):
         bounds = np.searchsorted(owner_of_line, np.arange(len(owners) + 1))
         owners["first_line"], owners["stop_line"] = bounds[:-1], bounds[1:]
     structure = record_array(RULE, rules), record_array(NODE, nodes)
-    return Gas(values, rows, np.arange(len(rows)), links, lines, order, *structure, regions)
+    indices = np.arange(len(rows)), np.arange(len(rows) + len(regions))
+    return LineTables(values, rows, *indices, record_array(LINK, links), lines, order, *structure, regions)

@@ -10,10 +10,12 @@ from hpcvp.absorber.kernel import coarse_grid
 from hpcvp.absorber.kernel.records import (
     CUMULATIVE_POINTS,
     LEVEL,
+    NOISE_LAGS,
     PIECE,
+    QUANTITIES,
     SEGMENT,
     TEAM,
-    Gas,
+    LineTables,
     Pixels,
     Scratch,
     record_array,
@@ -91,15 +93,15 @@ def _padded(edges: Floats) -> tuple[Floats, bool]:
     return np.concatenate([edges, even[len(edges) :]]), False
 
 
-def lay_out_pixels(
-    model: Model, data: list[RegionPixels], gas: Gas, narrowest_b_kms: float
+def build_pixel_tables(
+    model: Model, data: list[RegionPixels], tables: LineTables, narrowest_b_kms: float
 ) -> tuple[Pixels, list[Ints]]:
-    """Also completes `gas.regions`. Returns, for each region, where its pixels are in the padded arrays."""
+    """Also completes `tables.regions`. Returns, for each region, where its pixels are in the padded arrays."""
     segments: list[dict] = []
     levels: list[dict] = []
     all_edges, cumulatives, places = [], [], []
     count = 0
-    for r, (region, record, pixels) in enumerate(zip(model.regions, gas.regions, data, strict=True)):
+    for r, (region, record, pixels) in enumerate(zip(model.regions, tables.regions, data, strict=True)):
         pixel_kms = float(np.median(np.diff(pixels.edges_kms)))
         cumulative, reach, b_kms = _instrument(region.instrument, round(pixel_kms, 6))
         cumulatives.append(cumulative)
@@ -129,17 +131,19 @@ def lay_out_pixels(
         inverse_error[where[pixels.good]] = 1 / pixels.error[pixels.good]
         lever[where] = pixels.wavelength_a / (region.pivot_a or (region.lo_a + region.hi_a) / 2) - 1
     weights = aligned_zeros(levels[-1]["stop_weight"])
-    tables = (
+    parts = (
         record_array(SEGMENT, segments),
         record_array(LEVEL, levels),
         np.concatenate(all_edges),
         np.concatenate(cumulatives),
     )
-    finest = tables[1]["samples"][tables[0]["stop_level"] - 1]
-    tables[0]["first_background"] = np.cumsum(finest) - finest
-    tables[0]["signal"] = np.add.reduceat(((1.0 - flux) * inverse_error) ** 2, tables[0]["first_pixel"])
-    stencils = coarse_grid.stencils(tables[1]["ratio"].max())
-    return Pixels(*tables, weights, stencils, flux, inverse_error, lever, transmission, fitted), places
+    finest = parts[1]["samples"][parts[0]["stop_level"] - 1]
+    parts[0]["first_background"] = np.cumsum(finest) - finest
+    parts[0]["signal"] = np.add.reduceat(((1.0 - flux) * inverse_error) ** 2, parts[0]["first_pixel"])
+    stencils = coarse_grid.stencils(parts[1]["ratio"].max())
+    whitening = np.zeros((NOISE_LAGS + 1, count + WIDTH), np.float32)
+    by_pixel = flux, inverse_error, lever, transmission, fitted, whitening
+    return Pixels(*parts, weights, stencils, *by_pixel, np.zeros(1)), places
 
 
 def aligned_zeros(count: int) -> np.ndarray:
@@ -149,12 +153,13 @@ def aligned_zeros(count: int) -> np.ndarray:
     return spare[first : first + count]
 
 
-def allocate_scratch(gas: Gas, pixels: Pixels) -> Scratch:
+def allocate_scratch(tables: LineTables, pixels: Pixels) -> Scratch:
     samples = max(int(pixels.levels["samples"].max()), 8 * WIDTH)  # and so no coarse grid has more
-    exact = gas.rules[gas.lines["stop_rule"] - 1]
-    pieces = int(np.bincount(gas.lines["region"], exact["stop_node"] - exact["first_node"], 1).max()) + 1
+    exact = tables.rules[tables.lines["stop_rule"] - 1]
+    pieces = int(np.bincount(tables.lines["region"], exact["stop_node"] - exact["first_node"], 1).max()) + 1
     both = samples + samples // coarse_grid.LEAST_RATIO + 4 * WIDTH
     grids = aligned_zeros(both), aligned_zeros(both), aligned_zeros(3 * samples * pieces)
-    slopes = np.zeros(4 * len(gas.rows)), np.zeros(len(gas.values))
-    mailbox = np.zeros((2, sum(map(len, slopes)) + 1))
-    return Scratch(*grids, np.zeros(pieces, PIECE), *slopes, np.array([tuple(Team())], TEAM), mailbox)
+    slopes = np.zeros(QUANTITIES * len(tables.every_owner)), np.zeros(len(tables.values))
+    mailbox = np.zeros((2, len(slopes[0]) + 1))
+    residuals = aligned_zeros(SEGMENT_PIXELS + 3 * WIDTH), aligned_zeros(SEGMENT_PIXELS + 3 * WIDTH)
+    return Scratch(*grids, *residuals, np.zeros(pieces, PIECE), *slopes, np.array([tuple(Team())], TEAM), mailbox)

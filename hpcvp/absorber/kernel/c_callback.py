@@ -12,14 +12,14 @@ from hpcvp.sampling.density import SIGNATURE
 _load_kernel = loader(numba.typeof(empty_kernel()))
 
 
-def _log_likelihood(data: int, x: Any, gradient: Any, count: int, slack: float) -> float:
+def _log_likelihood(data: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
     kernel = _load_kernel(data)
     slopes = numba.carray(gradient, count)
     with_slopes = slopes.ctypes.data != 0
-    chi2 = evaluate(kernel, numba.carray(x, count), with_slopes, slack)
+    chi2 = evaluate(kernel, numba.carray(x, count), with_slopes, tolerance_factor)
     for i in range(count if with_slopes else 0):
         slopes[i] = -kernel.scratch.value_slopes[i] / 2
-    return -chi2 / 2
+    return kernel.pixels.log_norm[0] - chi2 / 2
 
 
 LOG_LIKELIHOOD = exported(SIGNATURE, _log_likelihood)

@@ -6,7 +6,7 @@ from hpcvp.jit.compiling import helper, inlined
 from hpcvp.jit.simd import (
     SQUARE_SIZE,
     WIDTH,
-    Lanes,
+    Float8,
     as_columns,
     as_rows,
     column_sums,
@@ -73,7 +73,7 @@ def fill_weights(pixels: Pixels, region: Record, segment: Record, level: Record)
 
 
 @inlined
-def observe(pixels: Pixels, segment: Record, level: Record, block: int, samples: Singles) -> Lanes:
+def observe(pixels: Pixels, segment: Record, level: Record, block: int, samples: Singles) -> Float8:
     """One block of pixels."""
     sample, weight = _band(pixels, segment, level, block)
     sums = load_square(pixels.weights, weight) * as_rows(load(samples, sample))
@@ -84,7 +84,7 @@ def observe(pixels: Pixels, segment: Record, level: Record, block: int, samples:
 
 @inlined
 def observe_backward(
-    pixels: Pixels, segment: Record, level: Record, block: int, slopes: Lanes, adjoint: Singles
+    pixels: Pixels, segment: Record, level: Record, block: int, slopes: Float8, adjoint: Singles
 ) -> None:
     """The transpose of `observe`, added to `adjoint`."""
     sample, weight = _band(pixels, segment, level, block)

@@ -3,11 +3,23 @@
 import numpy as np
 
 from hpcvp.absorber.kernel import coarse_grid
-from hpcvp.absorber.kernel.chi2 import evaluate_segment, level_terms
+from hpcvp.absorber.kernel.chi2 import evaluate_segment, flux_derivatives
 from hpcvp.absorber.kernel.convolution import blocks_between, observe, samples_seen
 from hpcvp.absorber.kernel.line_shapes import line_gains
 from hpcvp.absorber.kernel.optical_depth import clear
-from hpcvp.absorber.kernel.records import CONSTANT, LN_B, LN_N, VELOCITY, Kernel, Span
+from hpcvp.absorber.kernel.records import (
+    CONSTANT,
+    CONTINUUM,
+    LN_B,
+    LN_N,
+    QUANTITIES,
+    SHIFT,
+    SLOPE,
+    VELOCITY,
+    ZERO,
+    Kernel,
+    Span,
+)
 from hpcvp.arrays import Ints, Record, Singles
 from hpcvp.jit.compiling import YES, compiled_in_place, helper, inlined
 from hpcvp.jit.simd import WIDTH, load, store
@@ -23,6 +35,15 @@ def _accumulate(jacobian: Singles, used: Ints, value: int, blocks: Span, factor:
         row, last = value * jacobian.shape[1], len(used) * jacobian.shape[1]
         for pixel in range(WIDTH * blocks[0], WIDTH * blocks[1], WIDTH):
             store(jacobian, row + pixel, load(jacobian, row + pixel) + factor * load(jacobian, last + pixel))
+
+
+@inlined
+def _accumulate_region(
+    kernel: Kernel, region: Record, quantity: int, jacobian: Singles, used: Ints, blocks: Span, factor: float
+) -> None:
+    for link in kernel.tables.links[region.first_link : region.stop_link]:
+        if link.quantity % QUANTITIES == quantity:
+            _accumulate(jacobian, used, link.value, blocks, factor * link.derivative)
 
 
 @inlined
@@ -43,25 +64,27 @@ def _spread(kernel: Kernel, level: Record, span: Span, pieces: Span, quantity: i
 
 @inlined
 def _add_line(kernel: Kernel, segment: Record, level: Record, pieces: Span, jacobian: Singles, used: Ints) -> None:
-    gas, pixels, scratch = kernel
-    line, region = gas.lines[scratch.pieces[pieces[0]].line], gas.regions[segment.region]
+    tables, pixels, scratch = kernel
+    line, region = tables.lines[scratch.pieces[pieces[0]].line], tables.regions[segment.region]
     blocks = blocks_between(pixels, segment, line.lo - region.reach_kms, line.hi + region.reach_kms)
     if blocks[0] == blocks[1]:
         return
-    row, (per_constant, per_shift, per_ln_b) = gas.rows[line.row], line_gains(gas, line)
+    row, (per_constant, per_shift, per_ln_b) = tables.rows[line.row], line_gains(tables, line)
     for quantity, gain in ((LN_N, -1.0), (VELOCITY, 1 / line.width_kms), (LN_B, -per_ln_b)):
         _spread(kernel, level, samples_seen(pixels, segment, level, blocks), pieces, quantity)
         for block in range(blocks[0], blocks[1]):
             pixel = segment.first_pixel + WIDTH * block
-            slopes = observe(pixels, segment, level, block, scratch.adjoint) * level_terms(kernel, region, pixel)[0]
+            slopes = (
+                observe(pixels, segment, level, block, scratch.adjoint) * flux_derivatives(kernel, region, pixel)[0]
+            )
             store(jacobian, len(used) * jacobian.shape[1] + WIDTH * block, slopes * load(pixels.inverse_error, pixel))
-        for link in gas.links[row.first_link : row.stop_link]:
-            if link.quantity % 4 == quantity:
+        for link in tables.links[row.first_link : row.stop_link]:
+            if link.quantity % QUANTITIES == quantity:
                 _accumulate(jacobian, used, link.value, blocks, gain * link.derivative)
-            elif link.quantity % 4 == CONSTANT and quantity == VELOCITY:
+            elif link.quantity % QUANTITIES == CONSTANT and quantity == VELOCITY:
                 _accumulate(jacobian, used, link.value, blocks, gain * per_constant)
         if quantity == VELOCITY:
-            _accumulate(jacobian, used, region.shift, blocks, gain * per_shift)
+            _accumulate_region(kernel, region, SHIFT, jacobian, used, blocks, gain * per_shift)
 
 
 @compiled_in_place
@@ -70,17 +93,17 @@ def segment_jacobian(kernel: Kernel, index: int, jacobian: Singles, used: Ints) 
 
     `jacobian` has one more row, to work in.
     """
-    gas, pixels, scratch = kernel
+    tables, pixels, scratch = kernel
     segment = pixels.segments[index]
-    region = gas.regions[segment.region]
+    region = tables.regions[segment.region]
     chosen, pieces = evaluate_segment(kernel, segment, YES)
     used[:] = 0
-    for k, value in enumerate((region.continuum, region.slope, region.zero)):
+    for quantity in (CONTINUUM, SLOPE, ZERO):
         for block in range(segment.blocks):
             pixel = segment.first_pixel + WIDTH * block
-            slopes = level_terms(kernel, region, pixel)[k + 1] * load(pixels.inverse_error, pixel)
+            slopes = flux_derivatives(kernel, region, pixel)[quantity + 1] * load(pixels.inverse_error, pixel)
             store(jacobian, len(used) * jacobian.shape[1] + WIDTH * block, slopes)
-        _accumulate(jacobian, used, value, (np.int64(0), segment.blocks), 1.0)
+        _accumulate_region(kernel, region, quantity, jacobian, used, (np.int64(0), segment.blocks), 1.0)
 
     first = 0
     for stop in range(1, pieces + 1):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hpcvp.absorber.kernel import matrices
-from hpcvp.absorber.kernel.build_line_tables import lay_out_gas
-from hpcvp.absorber.kernel.build_pixel_tables import SEGMENT_PIXELS, allocate_scratch, lay_out_pixels
+from hpcvp.absorber.kernel.build_line_tables import build_line_tables
+from hpcvp.absorber.kernel.build_pixel_tables import SEGMENT_PIXELS, allocate_scratch, build_pixel_tables
 from hpcvp.absorber.kernel.c_callback import LOG_LIKELIHOOD, publish
 from hpcvp.absorber.kernel.records import Kernel
 from hpcvp.absorber.model.components import Model
@@ -15,6 +15,7 @@ from hpcvp.absorber.model.line_selection import place_lines, region_pixels
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.simd import WIDTH
 from hpcvp.sampling.density import Density, evaluate
+from hpcvp.sampling.prior import new_prior
 
 _KERNEL_BYTES = 4096
 
@@ -27,18 +28,16 @@ class Likelihood:
         self.coordinates = Coordinates.of(model, model.free)
         self.pixels = [region_pixels(model, region) for region in model.regions]
         self.lines, self.left_out = place_lines(model, self.pixels)
-        gas = lay_out_gas(model, self.lines)
-        pixels, self._places = lay_out_pixels(model, self.pixels, gas, self._narrowest_b_kms())
-        self.kernel = Kernel(gas, pixels, allocate_scratch(gas, pixels))
+        tables = build_line_tables(model, self.lines)
+        pixels, self._places = build_pixel_tables(model, self.pixels, tables, self._narrowest_b_kms())
+        self.kernel = Kernel(tables, pixels, allocate_scratch(tables, pixels))
         self._published = np.zeros(_KERNEL_BYTES, np.uint8)
         publish(self._published.ctypes.data, self.kernel)
 
         self.start, lower, upper = (self.coordinates.field(name) for name in ("value", "lower", "upper"))
         mean, precision = self._gaussian_priors()
-        address, periodic = self._published.ctypes.data, np.zeros(len(lower), bool)
-        self.density = Density(
-            LOG_LIKELIHOOD.address, address, lower, upper, periodic, mean, precision, self.coordinates.is_b
-        )
+        prior = new_prior(lower, upper, mean=mean, precision=precision, logarithmic=self.coordinates.is_b)
+        self.density = Density(LOG_LIKELIHOOD.address, self._published.ctypes.data, prior)
 
     def _narrowest_b_kms(self) -> float:
         at_limits = self.model.with_values({p.name: p.lower for p in self.model.free if p.kind == "b_kms"})
@@ -60,7 +59,7 @@ class Likelihood:
         return max(self.pixel_count - len(self.start), 1)
 
     def chi2(self, x: Floats) -> float:
-        return -2 * evaluate(self.density, x)
+        return 2 * (float(self.kernel.pixels.log_norm[0]) - evaluate(self.density, x))
 
     def gradient(self, x: Floats) -> Floats:
         """∂χ²/∂x."""

@@ -2,7 +2,7 @@
 
 import math
 
-from hpcvp.absorber.kernel.records import CONSTANT, LN_B, LN_N, VELOCITY, Gas
+from hpcvp.absorber.kernel.records import CONSTANT, LN_B, LN_N, VELOCITY, LineTables
 from hpcvp.absorber.kernel.voigt import INV_SQRT_PI, SMALL_DAMPING
 from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Floats, Ints, Record
@@ -18,8 +18,8 @@ B_LINK, FRACTION_LINK, LOG_N_LINK = map(list(LINKS).index, ("b", "fraction", "lo
 
 
 @inlined
-def _update_column(gas: Gas, row: Record) -> bool:
-    values, links = gas.values, gas.links
+def _update_column(tables: LineTables, row: Record) -> bool:
+    values, links = tables.values, tables.links
     row.ln_column = LN10 * (values[row.log_n] + values[row.times] - values[row.over])
     if row.stop_link > row.first_minus:
         remainder = 1.0
@@ -37,29 +37,29 @@ def _update_column(gas: Gas, row: Record) -> bool:
 
 
 @inlined
-def _update_width(gas: Gas, row: Record) -> None:
-    tied = math.exp(2 * gas.values[row.b])
-    varying = tied * (row.b2_share + row.b2_per_fraction * gas.values[row.fraction])
+def _update_width(tables: LineTables, row: Record) -> None:
+    tied = math.exp(2 * tables.values[row.b])
+    varying = tied * (row.b2_share + row.b2_per_fraction * tables.values[row.fraction])
     squared = max(row.b2_constant + varying, row.b2_floor)
     gain = 1 / squared if squared > row.b2_floor else 0.0
     row.b_kms, row.ln_b = math.sqrt(squared), 0.5 * math.log(squared)
-    gas.links[row.first_link + B_LINK].derivative = gain * varying
-    gas.links[row.first_link + FRACTION_LINK].derivative = gain * tied * row.b2_per_fraction / 2
+    tables.links[row.first_link + B_LINK].derivative = gain * varying
+    tables.links[row.first_link + FRACTION_LINK].derivative = gain * tied * row.b2_per_fraction / 2
 
 
 @inlined
-def _shape_line(gas: Gas, row: Record, line: Record, slack: float, ln_slack: float) -> None:
+def _shape_line(tables: LineTables, row: Record, line: Record, tolerance_factor: float, ln_factor: float) -> None:
     """Place a line, and choose the isotopes, windows and sample spacing that it needs at these values."""
-    region = gas.regions[line.region]
-    constant, shift = gas.values[row.constant], gas.values[region.shift]
-    line.centre = line.origin + gas.values[row.z] + shift * (1 - shift * (0.5 / C_KMS))
+    region = tables.regions[line.region]
+    constant = tables.values[row.constant]
+    line.centre = line.origin + tables.values[row.z] + region.shift * (1 - region.shift * (0.5 / C_KMS))
     line.centre += constant * (line.shift1 + constant * line.shift2)
     if line.is_limit:
         line.tau0, line.width_kms, line.spacing_kms = line.strength * row.column, line.ramp_kms, line.ramp_kms / 8
         line.core_kms = line.wing_kms = 1e6
         line.lo, line.hi = -math.inf, line.centre
         return
-    tolerance, ln_tolerance = slack * region.tolerance, ln_slack + region.ln_tolerance
+    tolerance, ln_tolerance = tolerance_factor * region.tolerance, ln_factor + region.ln_tolerance
     inverse_b = 1 / row.b_kms
     tau0 = line.strength * row.column * inverse_b
     ln_tau0 = line.ln_strength + row.ln_column - row.ln_b
@@ -68,14 +68,14 @@ def _shape_line(gas: Gas, row: Record, line: Record, slack: float, ln_slack: flo
     sharpness = math.sqrt(1 + saturation) * inverse_b
     chosen, error_unit = line.first_rule, min(tau0, 1.0)
     while chosen < line.stop_rule - 1:
-        rule = gas.rules[chosen]
+        rule = tables.rules[chosen]
         error = error_unit * rule.error
         for _ in range(rule.order):
             error *= sharpness
         if error < tolerance:
             break
         chosen += 1
-    rule = gas.rules[chosen]
+    rule = tables.rules[chosen]
     line.first_node, line.stop_node, line.spread_kms = rule.first_node, rule.stop_node, rule.spread_kms
     line.ln_b_gain = 1 / (1 + rule.widening_kms2 * inverse_b**2)
     narrowing = math.sqrt(line.ln_b_gain)
@@ -94,33 +94,49 @@ def _shape_line(gas: Gas, row: Record, line: Record, slack: float, ln_slack: flo
     line.spacing_kms = math.pi / math.sqrt(e_folds * inverse_w2)
 
 
+@inlined
+def _switch_off(tables: LineTables, row: Record) -> None:
+    """Its lines then reach nothing."""
+    if not row.is_absent:
+        row.is_absent = 1
+        for k in tables.line_order[row.first_line : row.stop_line]:
+            tables.lines[k].lo = math.inf
+            tables.lines[k].hi = -math.inf
+
+
 @helper
-def update_rows(gas: Gas, rows: Ints, slack: float) -> bool:
-    """Bring some components up to date with `gas.values`. False if the members of a sum exceed its total."""
-    ln_slack = math.log(slack)
+def update_rows(tables: LineTables, rows: Ints, tolerance_factor: float) -> bool:
+    """Bring some components up to date with `tables.values`. False if the members of a sum exceed its total."""
+    ln_factor = math.log(tolerance_factor)
     for r in rows:
-        row = gas.rows[r]
-        if not _update_column(gas, row):
+        row = tables.rows[r]
+        if tables.values[row.switch] == 0:
+            _switch_off(tables, row)
+            continue
+        row.is_absent = 0
+        if not _update_column(tables, row):
             return False
-        _update_width(gas, row)
+        _update_width(tables, row)
         for k in range(row.first_line, row.stop_line):
-            _shape_line(gas, row, gas.lines[gas.line_order[k]], slack, ln_slack)
+            _shape_line(tables, row, tables.lines[tables.line_order[k]], tolerance_factor, ln_factor)
     return True
 
 
 @inlined
-def line_gains(gas: Gas, line: Record) -> tuple[float, float, float]:
+def line_gains(tables: LineTables, line: Record) -> tuple[float, float, float]:
     """∂centre/∂constant, ∂centre/∂shift and ∂ln width/∂ln b."""
-    constant = gas.values[gas.rows[line.row].constant]
+    constant = tables.values[tables.rows[line.row].constant]
     return (
         line.shift1 + 2 * constant * line.shift2,
-        1 - gas.values[gas.regions[line.region].shift] / C_KMS,
+        1 - tables.regions[line.region].shift / C_KMS,
         line.ln_b_gain,
     )
 
 
 @inlined
-def apply_chain_rule(gas: Gas, rows: Ints, quantity_slopes: Floats, value_slopes: Floats) -> None:
+def apply_chain_rule(tables: LineTables, rows: Ints, quantity_slopes: Floats, value_slopes: Floats) -> None:
     for r in rows:
-        for link in gas.links[gas.rows[r].first_link : gas.rows[r].stop_link]:
+        if tables.rows[r].is_absent:
+            continue
+        for link in tables.links[tables.rows[r].first_link : tables.rows[r].stop_link]:
             value_slopes[link.value] += link.derivative * quantity_slopes[link.quantity]

@@ -35,10 +35,10 @@ INSTRUMENT_SHARE = 0.25  # of its reach; at the ends of a line's window there is
 @inlined
 def _blocks_under_edit(kernel: Kernel, segment: Record) -> Span:
     lo, hi = math.inf, -math.inf
-    for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
+    for line in kernel.tables.lines[segment.first_line : segment.stop_line]:
         if reaches(line, segment, EDITED):
             lo, hi = min(lo, line.lo), max(hi, line.hi)
-    margin = INSTRUMENT_SHARE * kernel.gas.regions[segment.region].reach_kms
+    margin = INSTRUMENT_SHARE * kernel.tables.regions[segment.region].reach_kms
     return blocks_between(kernel.pixels, segment, lo - margin, hi + margin)
 
 
@@ -63,13 +63,13 @@ def _add_slopes(kernel: Kernel, edit: Edit, segment: Record, blocks: Span) -> No
 
 
 @helper
-def update_slopes(kernel: Kernel, edit: Edit, slack: float) -> bool:
+def update_slopes(kernel: Kernel, edit: Edit, tolerance_factor: float) -> bool:
     """Fill `scratch.value_slopes` for the values that only the edited rows use. False if those are impossible."""
-    gas, pixels, scratch = kernel
-    if not partial_update.reshape(kernel, edit, slack):
+    tables, pixels, scratch = kernel
+    if not partial_update.reshape(kernel, edit, tolerance_factor):
         return False
     for row in edit.rows[: edit.counts[partial_update.ROWS]]:
-        for link in gas.links[gas.rows[row].first_link : gas.rows[row].stop_link]:
+        for link in tables.links[tables.rows[row].first_link : tables.rows[row].stop_link]:
             scratch.quantity_slopes[link.quantity] = scratch.value_slopes[link.value] = 0.0
     is_shared = edit.counts[partial_update.SEGMENTS] >= LEAST_SHARED_SEGMENTS
     for turn, index in enumerate(edit.segments[: edit.counts[partial_update.SEGMENTS]]):
@@ -78,6 +78,8 @@ def update_slopes(kernel: Kernel, edit: Edit, slack: float) -> bool:
             if blocks[0] < blocks[1]:
                 _add_slopes(kernel, edit, pixels.segments[index], blocks)
     if is_shared:
-        pool_slopes(scratch, edit.rows[: edit.counts[partial_update.ROWS]], np.int64(0), 0.0)
-    apply_chain_rule(gas, edit.rows[: edit.counts[partial_update.ROWS]], scratch.quantity_slopes, scratch.value_slopes)
+        pool_slopes(scratch, edit.rows[: edit.counts[partial_update.ROWS]], 0.0)
+    apply_chain_rule(
+        tables, edit.rows[: edit.counts[partial_update.ROWS]], scratch.quantity_slopes, scratch.value_slopes
+    )
     return True

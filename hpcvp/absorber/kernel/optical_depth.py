@@ -12,7 +12,7 @@ from hpcvp.absorber.kernel.voigt import SMALL_DAMPING, damped_core, exp_minus, l
 from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Record, Singles
 from hpcvp.jit.compiling import inlined, runtime_constants
-from hpcvp.jit.simd import WIDTH, Lanes, counting, filled, load, store
+from hpcvp.jit.simd import WIDTH, Float8, counting, filled, load, store
 
 KEPT = 3 * WIDTH  # a profile and its two derivatives, block by block
 UNEDITED, EDITED, ALL = runtime_constants(1, 2, 3)  # which lines
@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 
 @inlined
-def _lyman_continuum(ramp_kms: float, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def _lyman_continuum(ramp_kms: float, u: Float8) -> tuple[Float8, Float8, Float8]:
     """(λ/λ_edge)³, falling linearly to zero over the last unit of u."""
     cube_rate = 3 * ramp_kms / C_KMS
     cube = exp_minus(u * -cube_rate)
@@ -36,7 +36,7 @@ def _lyman_continuum(ramp_kms: float, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 @inlined
 def _add(
-    scratch: Scratch, sample: int, kept: int, tau0: np.float32, profile: tuple[Lanes, Lanes, Lanes], keep: bool
+    scratch: Scratch, sample: int, kept: int, tau0: np.float32, profile: tuple[Float8, Float8, Float8], keep: bool
 ) -> None:
     store(scratch.samples, sample, load(scratch.samples, sample) + tau0 * profile[0])
     if keep:
@@ -83,10 +83,10 @@ def _add_node(scratch: Scratch, line: Record, node: Record, grid: Grid, piece: R
 
 
 @inlined
-def announce(kernel: Kernel, index: int) -> Span:
+def register_line(kernel: Kernel, index: int) -> Span:
     """Put a line into the range of each segment that it reaches. Returns the range of those segments."""
-    line, segments = kernel.gas.lines[index], kernel.pixels.segments
-    region = kernel.gas.regions[line.region]
+    line, segments = kernel.tables.lines[index], kernel.pixels.segments
+    region = kernel.tables.regions[line.region]
     first, above = region.first_segment, region.stop_segment
     while first < above:
         middle = (first + above) // 2
@@ -106,8 +106,8 @@ def reaches(line: Record, segment: Record, which: int) -> bool:
 
 @inlined
 def needed_spacing(kernel: Kernel, segment: Record, which: int) -> float:
-    spacing_kms = kernel.gas.regions[segment.region].instrument_b_kms
-    for line in kernel.gas.lines[segment.first_line : segment.stop_line]:
+    spacing_kms = kernel.tables.regions[segment.region].instrument_b_kms
+    for line in kernel.tables.lines[segment.first_line : segment.stop_line]:
         if reaches(line, segment, which) and coarse_grid.has_core_near(line, segment, 0.0):
             spacing_kms = min(spacing_kms, line.spacing_kms)
     return spacing_kms
@@ -119,7 +119,7 @@ def choose_level(kernel: Kernel, segment: Record, spacing_kms: float) -> int:
     while chosen < segment.stop_level - 1 and pixels.levels[chosen].spacing_kms > spacing_kms:
         chosen += 1
     if not pixels.levels[chosen].ready:
-        fill_weights(pixels, kernel.gas.regions[segment.region], segment, pixels.levels[chosen])
+        fill_weights(pixels, kernel.tables.regions[segment.region], segment, pixels.levels[chosen])
     return chosen
 
 
@@ -132,22 +132,22 @@ def clear(samples: Singles, span: Span) -> None:
 @inlined
 def add_lines(kernel: Kernel, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
     """Add τ to a span of `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`, and count them."""
-    gas, pixels, scratch = kernel
+    tables, pixels, scratch = kernel
     fine, coarse_kms = Grid(segment.lo, level.spacing_kms, span), level.ratio * level.spacing_kms
     coarse = Grid(segment.lo - coarse_grid.origin(level) * coarse_kms, coarse_kms, coarse_grid.coarse_span(level, span))
     clear(scratch.samples, coarse.span)
     count = kept = 0
     for k in range(segment.first_line, segment.stop_line):
-        line = gas.lines[k]
+        line = tables.lines[k]
         if reaches(line, segment, which):
             grid = coarse if level.ratio and coarse_grid.is_smooth(line, segment, coarse_kms) else fine
             for n in range(line.first_node, line.stop_node):
                 piece = scratch.pieces[count]
                 piece.line, piece.kept = k, kept
                 if keep:  # written out twice so that each copy is compiled for a constant
-                    _add_node(scratch, line, gas.nodes[n], grid, piece, True)
+                    _add_node(scratch, line, tables.nodes[n], grid, piece, True)
                     count, kept = count + 1, kept + 3 * (piece.stop - piece.first)
                 else:
-                    _add_node(scratch, line, gas.nodes[n], grid, piece, False)
+                    _add_node(scratch, line, tables.nodes[n], grid, piece, False)
     coarse_grid.interpolate(pixels.stencils, level, span, scratch.samples, False)
     return count

@@ -11,7 +11,7 @@ from hpcvp.absorber.kernel.build_pixel_tables import aligned_zeros
 from hpcvp.absorber.kernel.chi2 import evaluate_segment
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.kernel.line_shapes import update_rows
-from hpcvp.absorber.kernel.optical_depth import announce
+from hpcvp.absorber.kernel.optical_depth import register_line
 from hpcvp.absorber.kernel.records import Kernel
 from hpcvp.arrays import Ints, Singles
 from hpcvp.jit.compiling import NO, helper, inlined
@@ -28,7 +28,7 @@ class Edit(NamedTuple):
     backgrounds: Singles  # for `guide`
 
 
-class Editor(NamedTuple):
+class Workspace(NamedTuple):
     """Moves expect the kernel as an exact evaluation of `density` at their coordinates leaves it, and leave it so."""
 
     kernel: Kernel
@@ -36,20 +36,20 @@ class Editor(NamedTuple):
     edit: Edit
 
 
-def new_editor(likelihood: Likelihood) -> Editor:
+def new_workspace(likelihood: Likelihood) -> Workspace:
     kernel = likelihood.kernel
     segments, levels = kernel.pixels.segments, kernel.pixels.levels
-    lists = (np.zeros(count, np.int64) for count in (len(kernel.gas.rows), len(segments), 2))
+    lists = (np.zeros(count, np.int64) for count in (len(kernel.tables.rows), len(segments), 2))
     backgrounds = aligned_zeros(segments["first_background"][-1] + levels["samples"][-1])
-    return Editor(kernel, likelihood.density, Edit._make([*lists, backgrounds]))
+    return Workspace(kernel, likelihood.density, Edit._make([*lists, backgrounds]))
 
 
 @inlined
 def _list_segments(kernel: Kernel, edit: Edit, row: int) -> None:
-    gas, segments = kernel.gas, kernel.pixels.segments
-    for line in gas.line_order[gas.rows[row].first_line : gas.rows[row].stop_line]:
-        gas.lines[line].is_edited = 1
-        first, stop = announce(kernel, line)
+    tables, segments = kernel.tables, kernel.pixels.segments
+    for line in tables.line_order[tables.rows[row].first_line : tables.rows[row].stop_line]:
+        tables.lines[line].is_edited = 1
+        first, stop = register_line(kernel, line)
         for index in range(first, stop):
             segment, at = segments[index], edit.counts[SEGMENTS]
             if not segment.is_edited:
@@ -68,9 +68,9 @@ def include(kernel: Kernel, edit: Edit, row: int) -> None:
 
 
 @helper
-def reshape(kernel: Kernel, edit: Edit, slack: float) -> bool:
+def reshape(kernel: Kernel, edit: Edit, tolerance_factor: float) -> bool:
     """Bring the included rows up to date with the kernel's values. False if those are impossible."""
-    if not update_rows(kernel.gas, edit.rows[: edit.counts[ROWS]], slack):
+    if not update_rows(kernel.tables, edit.rows[: edit.counts[ROWS]], tolerance_factor):
         return False
     for row in edit.rows[: edit.counts[ROWS]]:
         _list_segments(kernel, edit, row)
@@ -99,12 +99,12 @@ def total_gain(kernel: Kernel, edit: Edit) -> float:
 @helper
 def close(kernel: Kernel, edit: Edit, keep: bool) -> None:
     """To undo an edit, first put the kernel's values back."""
-    gas, segments = kernel.gas, kernel.pixels.segments
+    tables, segments = kernel.tables, kernel.pixels.segments
     if not keep:
-        update_rows(gas, edit.rows[: edit.counts[ROWS]], 1.0)
+        update_rows(tables, edit.rows[: edit.counts[ROWS]], 1.0)
     for row in edit.rows[: edit.counts[ROWS]]:
-        for line in gas.line_order[gas.rows[row].first_line : gas.rows[row].stop_line]:
-            gas.lines[line].is_edited = 0
+        for line in tables.line_order[tables.rows[row].first_line : tables.rows[row].stop_line]:
+            tables.lines[line].is_edited = 0
     for index in edit.segments[: edit.counts[SEGMENTS]]:
         segments[index].is_edited = 0
         if not keep:

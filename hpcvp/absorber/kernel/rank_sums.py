@@ -4,11 +4,9 @@ Every term of a slope is a multiple of one small power of two. Sums are then exa
 depend on the size of the team.
 """
 
-from typing import Any
-
 import numpy as np
 
-from hpcvp.absorber.kernel.records import Scratch
+from hpcvp.absorber.kernel.records import QUANTITIES, Scratch
 from hpcvp.arrays import Ints
 from hpcvp.jit.compiling import helper, inlined
 from hpcvp.sampling.team import add_up
@@ -27,24 +25,21 @@ def is_mine(scratch: Scratch, turn: int) -> bool:
 
 
 @helper
-def pool_slopes(scratch: Scratch, rows: Ints, value_count: Any, chi2: float) -> float:
-    """Add up the team's χ², its slopes for some rows, and its first few `value_slopes`."""
+def pool_slopes(scratch: Scratch, owners: Ints, chi2: float) -> float:
+    """Add up the team's χ², and its slopes by the quantities of some components or regions."""
     if scratch.team[0].size == 1:
         return chi2
-    sent, received, count = scratch.mailbox[0], scratch.mailbox[1], value_count + 4 * len(rows)
-    for n in range(value_count):
-        sent[n] = scratch.value_slopes[n]
-    for n in range(count - value_count):
-        sent[value_count + n] = scratch.quantity_slopes[_quantity(rows, n)]
+    sent, received = scratch.mailbox[0], scratch.mailbox[1]
+    count = QUANTITIES * len(owners)
+    for n in range(count):
+        sent[n] = scratch.quantity_slopes[_quantity(owners, n)]
     sent[count] = chi2
     add_up(scratch.team[0], sent[: count + 1], received)
-    for n in range(value_count):
-        scratch.value_slopes[n] = received[n]
-    for n in range(count - value_count):
-        scratch.quantity_slopes[_quantity(rows, n)] = received[value_count + n]
+    for n in range(count):
+        scratch.quantity_slopes[_quantity(owners, n)] = received[n]
     return received[count]
 
 
 @inlined
-def _quantity(rows: Ints, n: int) -> int:
-    return 4 * rows[n >> 2] + (n & 3)
+def _quantity(owners: Ints, n: int) -> int:
+    return QUANTITIES * owners[n // QUANTITIES] + n % QUANTITIES

@@ -19,12 +19,17 @@ def record_array(dtype: np.dtype, entries: Iterable[Mapping[str, float]]) -> Rec
     return np.array([tuple(entry.get(name, 0) for name in dtype.names or ()) for entry in entries], dtype=dtype)
 
 
-# Each component has four quantities, at 4·row + these, that its lines depend on.
-LN_N, VELOCITY, LN_B, CONSTANT = range(4)
+# The model depends on its parameters only through the quantities of each component and each region, to which links
+# tie them. They are numbered QUANTITIES·owner + these, where the owners are the components and then the regions.
+QUANTITIES = 4
+LN_N, VELOCITY, LN_B, CONSTANT = range(QUANTITIES)
+CONTINUUM, SLOPE, ZERO, SHIFT = range(QUANTITIES)
+NOISE_LAGS = 3  # the pixels before it that a pixel's noise may depend on
 
-# One component. The integers index `values`, but for the ranges of its links and of `line_order`.
+# One component. The integers up to `switch` index `values`; the ranges are of its links and of `line_order`.
 ROW = record_type(
-    ints="log_n z b fraction constant times over first_link first_minus stop_link first_line stop_line",
+    ints="log_n z b fraction constant times over switch "
+    "is_absent first_link first_minus stop_link first_line stop_line",
     floats="b2_constant b2_share b2_per_fraction b2_floor column ln_column b_kms ln_b",
 )
 # One entry of ∂quantity/∂value.
@@ -39,11 +44,13 @@ LINE = record_type(
 RULE = record_type(ints="first_node stop_node order", floats="error widening_kms2 spread_kms")
 NODE = record_type(floats="offset_kms share root_share")
 REGION = record_type(
-    ints="continuum slope zero shift first_line stop_line first_segment stop_segment first_cumulative",
-    floats="tolerance ln_tolerance instrument_b_kms ln_instrument_b reach_kms",
+    ints="first_quantity first_link stop_link first_line stop_line first_segment stop_segment first_cumulative "
+    "is_whitened",
+    floats="continuum slope zero shift tolerance ln_tolerance instrument_b_kms ln_instrument_b reach_kms",
 )
 # A run of pixels that shares one grid of samples. `lo` and `hi` bound the samples that its pixels see.
-# Every line that reaches it is in its range of lines. `signal` is its χ² with no lines. The rest serves `edits`.
+# Every line that reaches it is in its range of lines. `signal` is its χ² with no lines.
+# The rest serves partial updates.
 SEGMENT = record_type(
     ints="region first_pixel blocks uniform first_level stop_level first_line stop_line "
     "is_edited first_background background_level",
@@ -58,10 +65,11 @@ CUMULATIVE_POINTS = 4096
 Span = tuple[Any, Any]  # first and stop
 
 
-class Gas(NamedTuple):
+class LineTables(NamedTuple):
     values: Floats  # free coordinates, fixed ones, then 0 and 1
     rows: Records
     every_row: np.ndarray
+    every_owner: np.ndarray  # of quantities
     links: Records
     lines: Records  # by region, then by wavelength
     line_order: np.ndarray  # the same, by row
@@ -84,12 +92,16 @@ class Pixels(NamedTuple):
     lever: Singles  # λ/pivot - 1
     transmission: Singles  # the last evaluation's, convolved
     model: Singles
+    whitening: Singles  # (lag, pixel), used by regions that are whitened
+    log_norm: Floats  # just one number: the log-likelihood is this less χ²/2
 
 
 class Scratch(NamedTuple):
     samples: Singles
     adjoint: Singles
     profiles: Singles
+    residuals: Singles  # one segment's
+    whitened: Singles
     pieces: Records
     quantity_slopes: Floats
     value_slopes: Floats
@@ -98,7 +110,7 @@ class Scratch(NamedTuple):
 
 
 class Kernel(NamedTuple):
-    gas: Gas
+    tables: LineTables
     pixels: Pixels
     scratch: Scratch
 
@@ -110,8 +122,11 @@ def empty_kernel() -> Kernel:
         return [np.zeros(0, kind) for kind in kinds]
 
     singles = [np.float32] * 3
+    no_filter = np.zeros((0, 0), np.float32)
     return Kernel(
-        Gas(*of(float, ROW, np.int64, LINK, LINE, np.int64, RULE, NODE, REGION)),
-        Pixels._make([*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, np.float32, *singles, *singles)]),
-        Scratch._make([*of(*singles, PIECE, float, float, TEAM), np.zeros((0, 0))]),
+        LineTables(*of(float, ROW, np.int64, np.int64, LINK, LINE, np.int64, RULE, NODE, REGION)),
+        Pixels._make(
+            [*of(SEGMENT, LEVEL), np.zeros((0, 2)), *of(float, np.float32, *singles, *singles), no_filter, np.zeros(0)]
+        ),
+        Scratch._make([*of(*singles, np.float32, np.float32, PIECE, float, float, TEAM), np.zeros((0, 0))]),
     )

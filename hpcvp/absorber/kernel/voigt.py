@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from hpcvp.jit.compiling import inlined
-from hpcvp.jit.simd import Lanes, filled, nearest, power_of_two
+from hpcvp.jit.simd import Float8, filled, nearest, power_of_two
 
 INV_SQRT_PI = 1 / math.sqrt(math.pi)
 SMALL_DAMPING = 0.02  # up to here the series in a is good to 1e-5
@@ -34,7 +34,7 @@ WEIDEMAN_SCALE, WEIDEMAN = _weideman_series(22)
 
 
 @inlined
-def polynomial(coefficients: tuple[float, ...], x: Lanes) -> tuple[Lanes, Lanes]:
+def polynomial(coefficients: tuple[float, ...], x: Float8) -> tuple[Float8, Float8]:
     """Value and derivative."""
     slope = filled(coefficients[0])
     value = slope * x + coefficients[1]
@@ -45,14 +45,14 @@ def polynomial(coefficients: tuple[float, ...], x: Lanes) -> tuple[Lanes, Lanes]
 
 
 @inlined
-def exp_minus(x: Lanes) -> Lanes:
+def exp_minus(x: Float8) -> Float8:
     exponent = min(max(x, -50.0), 60.0) * -math.log2(math.e)
     whole = nearest(exponent)
     return polynomial(EXP2, exponent - whole)[0] * power_of_two(whole)
 
 
 @inlined
-def lightly_damped_core(a: np.float32, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def lightly_damped_core(a: np.float32, u: Float8) -> tuple[Float8, Float8, Float8]:
     """The series to second order in a."""
     s = min(u * u, 1e6)
     gaussian = exp_minus(s)
@@ -70,7 +70,7 @@ def lightly_damped_core(a: np.float32, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inlined
-def damped_core(a: np.float32, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def damped_core(a: np.float32, u: Float8) -> tuple[Float8, Float8, Float8]:
     """Weideman's series: w = (2p(Z)/(L - iz) + 1/√π)/(L - iz), with Z = (L + iz)/(L - iz)."""
     norm = 1.0 / (u * u + (WEIDEMAN_SCALE + a) ** 2)
     inverse_re, inverse_im = (WEIDEMAN_SCALE + a) * norm, u * norm
@@ -86,7 +86,7 @@ def damped_core(a: np.float32, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inlined
-def wing(a: np.float32, u: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def wing(a: np.float32, u: Float8) -> tuple[Float8, Float8, Float8]:
     """The asymptotic series, for where the Gaussian core has died away."""
     t = 1.0 / (u * u + (a * a - np.float32(1.5)))
     lorentzian = t * (a * np.float32(INV_SQRT_PI))

@@ -29,6 +29,7 @@ class Kind(StrEnum):
     SLOPE = "slope"
     ZERO = "zero"
     SHIFT = "shift_kms"
+    LATENT = "latent"  # of a marginalised model: no line or region has a slope by it
 
 
 CONSTANTS = (Kind.DALPHA, Kind.DMU)
@@ -96,6 +97,24 @@ class Component:
     scaled_by: tuple[str, str] | None = None  # where another ion's pattern is copied: own total, that ion's total
     region: int | None = None  # index of the only region that it absorbs in
     b_floor_kms: float = 0.0  # a tied b is held at or above this
+    # Neither of these changes the written model, so the fingerprint leaves them out.
+    keep: bool = field(default=False, repr=False)  # the user constrained it, so a marginalised run keeps it as written
+    switch: str | None = field(default=None, repr=False)  # a parameter that is 0 while the component is absent
+
+    @property
+    def own_parameters(self) -> tuple[str, ...]:
+        """All that its N, z and b depend on."""
+        fraction = (self.broadening.thermal_fraction,) if self.broadening and self.broadening.thermal_fraction else ()
+        return (self.z, self.b, self.log_n, *self.minus, *(self.scaled_by or ()), *fraction)
+
+
+@dataclass(frozen=True)
+class Term:
+    """`coefficient` times a parameter, added to a region's continuum, slope, zero level or shift."""
+
+    quantity: Kind
+    parameter: str
+    coefficient: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -114,6 +133,12 @@ class Region:
     zero: str | None = None
     shift: str | None = None  # positive moves the model redward
     spectrum_name: str = ""  # as the model file gives it; regions with one name share one spectrum
+    shared_terms: tuple[Term, ...] = ()  # such as its part in a distortion of the whole spectrum
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        own = {Kind.CONTINUUM: self.continuum, Kind.SLOPE: self.slope, Kind.ZERO: self.zero, Kind.SHIFT: self.shift}
+        return (*(Term(quantity, name) for quantity, name in own.items() if name), *self.shared_terms)
 
 
 @dataclass(frozen=True)
@@ -139,6 +164,7 @@ class Model:
     everywhere_nf: float = 4.162e18
     lyman_limit_log_n: float = 15.0  # H I that starts above this absorbs in the Lyman continuum too
     error_scale: float = 1.0  # multiplies every pixel's error
+    broadening: Literal["turbulent", "thermal"] | None = None  # where a config states it for every cloud
     simulation: Simulation | None = None  # set where the spectra are, or are to be, simulated
     sampler: Mapping[str, object] = field(default_factory=dict)  # fields of `Settings`
     inputs: Mapping[str, str] = field(default_factory=dict)  # SHA-256 of each file read, by its name

@@ -35,7 +35,7 @@ class Limits:
             case Kind.Z:
                 reach = (1 + value) * max(self.velocity_kms, 2 * b_kms) / C_KMS
                 return value - reach, value + reach
-            case Kind.THERMAL_FRACTION:
+            case Kind.THERMAL_FRACTION | Kind.LATENT:
                 return 0.0, 1.0
             case Kind.DALPHA | Kind.DMU:
                 return self.constant_ppm

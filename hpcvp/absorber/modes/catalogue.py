@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.absorber.modes.clustering import LEAST_MEMBERS, Basin, covariance_of, find_basins, unvisited
-from hpcvp.absorber.moves.cloud_index import NONE, Layout
+from hpcvp.absorber.moves.cloud_index import NONE, CloudIndex
 from hpcvp.absorber.moves.velocity_blocks import lies_in
 from hpcvp.arrays import Floats, Ints
 
@@ -39,10 +39,10 @@ class Site(NamedTuple):
         return Basin(*self.basins[index])
 
 
-def slots_of(layout: Layout, clouds: Ints, ions: Ints) -> Ints:
+def slots_of(cloud_index: CloudIndex, clouds: Ints, ions: Ints) -> Ints:
     """The coordinates (..., slot) of some clouds, NONE where one lacks an ion."""
-    columns = layout.columns[clouds][..., ions]
-    return np.concatenate([layout.z[clouds][..., None], layout.b[clouds][..., None], columns], axis=-1)
+    columns = cloud_index.columns[clouds][..., ions]
+    return np.concatenate([cloud_index.z[clouds][..., None], cloud_index.b[clouds][..., None], columns], axis=-1)
 
 
 def teaching_draws(draws: Floats, constant: int | None) -> tuple[Floats, Floats]:
@@ -58,11 +58,11 @@ def _slow_variance(values: Floats) -> Floats:
     return np.var([batch.mean(axis=0) for batch in np.array_split(values, max(len(values) // BATCH, 1))], axis=0)
 
 
-def looks_slow(layout: Layout, window: Floats, draws: Floats) -> bool:
+def looks_slow(cloud_index: CloudIndex, window: Floats, draws: Floats) -> bool:
     """A quick test: whether the mean or the spread of the window's velocities, widths or columns varies slowly."""
-    is_inside = lies_in(draws[:, layout.z], window)
+    is_inside = lies_in(draws[:, cloud_index.z], window)
     clouds = np.nonzero(is_inside.any(axis=0))[0]
-    slots = slots_of(layout, clouds, np.arange(layout.columns.shape[1]))
+    slots = slots_of(cloud_index, clouds, np.arange(cloud_index.columns.shape[1]))
     counts = is_inside[:, clouds, None] & (slots != NONE)
     values = np.where(counts, draws[:, slots], 0.0)
     means = values.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
@@ -108,12 +108,12 @@ def scheduled(site: Site, time: float, leap_time: float, visit_time: float, tall
 
 
 def find_sites(
-    layout: Layout, index: int, window: Floats, ions: Ints, draws: Floats, constants: Floats, known: list[Site]
+    cloud_index: CloudIndex, index: int, window: Floats, ions: Ints, draws: Floats, constants: Floats, known: list[Site]
 ) -> list[Site]:
     """One window's sites, from (draw, coordinate) in the order drawn and from its sites so far."""
-    is_inside = lies_in(draws[:, layout.z], window)
-    counts, columns = is_inside.sum(axis=1), layout.columns[:, ions]
-    detection = np.where(columns == NONE, np.inf, layout.detection[columns]).min(axis=0)
+    is_inside = lies_in(draws[:, cloud_index.z], window)
+    counts, columns = is_inside.sum(axis=1), cloud_index.columns[:, ions]
+    detection = np.where(columns == NONE, np.inf, cloud_index.detection[columns]).min(axis=0)
     faintest = np.append([-np.inf, -np.inf], np.log10(2 * detection))
     sites = {site.clouds: site._replace(worth=MEMORY * site.worth) for site in known}
     olds = {site.clouds: site for site in known}
@@ -121,7 +121,7 @@ def find_sites(
         if count == 0:
             continue
         chosen, old = np.nonzero(counts == count)[0], olds.get(count)
-        slots = slots_of(layout, np.nonzero(is_inside[chosen])[1].reshape(-1, count), ions)
+        slots = slots_of(cloud_index, np.nonzero(is_inside[chosen])[1].reshape(-1, count), ions)
         values = np.where(slots == NONE, np.nan, draws[chosen[:, None, None], slots])
         before = [Basin(*basin) for basin in old.basins] if old else []
         basins, found = find_basins(values, faintest, before)

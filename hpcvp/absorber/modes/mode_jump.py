@@ -11,17 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hpcvp.absorber.kernel.partial_update import Editor
+from hpcvp.absorber.kernel.partial_update import Workspace
 from hpcvp.absorber.modes.catalogue import Site, slots_of
 from hpcvp.absorber.modes.clustering import Basin, cast, role_scores
 from hpcvp.absorber.moves import scaled_hmc
-from hpcvp.absorber.moves.cloud_index import NONE, Layout
-from hpcvp.absorber.moves.scaled_hmc import Part, Tether
+from hpcvp.absorber.moves.cloud_index import NONE, CloudIndex
+from hpcvp.absorber.moves.scaled_hmc import Part, ReferenceGaussian
 from hpcvp.absorber.moves.step_scales import Scales
 from hpcvp.absorber.moves.velocity_blocks import inside
 from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling import truncated_gaussian
-from hpcvp.sampling.density import log_prior_of
+from hpcvp.sampling.prior import log_prior_of
 
 LEVELS_PER_COORDINATE, STEPS, SCHEDULE_POWER = 3, 8, 2.0
 BALANCINGS = 12
@@ -50,7 +50,7 @@ def _casting(scores: Floats, rng: np.random.Generator, given: Ints | None = None
 class Leap:
     """One attempt. A place is a basin and the cloud in each of its roles."""
 
-    editor: Editor
+    workspace: Workspace
     scales: Scales
     site: Site
     slots: Ints  # (cloud, slot)
@@ -59,7 +59,7 @@ class Leap:
     rng: np.random.Generator
 
     def _limits(self) -> tuple[Floats, Floats]:
-        lower, upper = self.editor.density.lower[self.slots], self.editor.density.upper[self.slots]
+        lower, upper = self.workspace.density.prior.lower[self.slots], self.workspace.density.prior.upper[self.slots]
         lower[:, 0], upper[:, 0] = np.clip([lower[:, 0], upper[:, 0]], *self.part.window)
         return lower, upper
 
@@ -98,25 +98,29 @@ class Leap:
         lower, upper = self._limits()
         return truncated_gaussian.Gaussian(self.site.basin(index).mean.ravel()[order], factor, lower[has], upper[has])
 
-    def paths(self, x: Floats, tether: Tether, betas: Floats) -> Floats:
+    def paths(self, x: Floats, reference: ReferenceGaussian, betas: Floats) -> Floats:
         run = scaled_hmc.run
-        return run(self.editor, self.scales, self.part, tether, x, betas, self.size, STEPS, self.rng)[1]
+        return run(self.workspace, self.scales, self.part, reference, x, betas, self.size, STEPS, self.rng)[1]
 
     def anneal(self, x: Floats, gaussian: truncated_gaussian.Gaussian, direction: int) -> float:
         """From the Gaussian to the posterior (1) or back (-1), updating `x`. Returns the log of the run's weight."""
         coordinates, whitening = self.part.coordinates, np.linalg.inv(gaussian.factor)
         betas = np.linspace(0, 1, round(LEVELS_PER_COORDINATE * len(coordinates)) + 1) ** SCHEDULE_POWER
         first = x[coordinates]
-        excesses = self.paths(x, Tether(gaussian.centre, whitening.T @ whitening), betas[1:-1][::direction].copy())
+        log_ratios = self.paths(
+            x, ReferenceGaussian(gaussian.centre, whitening.T @ whitening), betas[1:-1][::direction].copy()
+        )
         free = first if direction == 1 else x[coordinates]
-        log_prior = log_prior_of(self.editor.density, coordinates, free)
-        return truncated_gaussian.log_weight(gaussian, free) + log_prior + float(np.diff(betas) @ excesses[::direction])
+        log_prior = log_prior_of(self.workspace.density.prior, coordinates, free)
+        return (
+            truncated_gaussian.log_weight(gaussian, free) + log_prior + float(np.diff(betas) @ log_ratios[::direction])
+        )
 
 
 def step(
-    editor: Editor,
+    workspace: Workspace,
     scales: Scales,
-    layout: Layout,
+    cloud_index: CloudIndex,
     site: Site,
     window: Floats,
     x: Floats,
@@ -124,11 +128,11 @@ def step(
     rng: np.random.Generator,
 ) -> bool:
     """Try one leap in a window that holds the site's number of clouds, updating `x`. Returns whether it was made."""
-    clouds = inside(x[layout.z], window)
-    slots, rows = slots_of(layout, clouds, site.ions), layout.rows[clouds]
+    clouds = inside(x[cloud_index.z], window)
+    slots, rows = slots_of(cloud_index, clouds, site.ions), cloud_index.rows[clouds]
     coordinates = slots[slots != NONE]
     part = Part(coordinates, rows[rows != NONE], window, np.ones(len(coordinates)))
-    leap, trial = Leap(editor, scales, site, slots, part, SIZE_SHARE * size, rng), x.copy()
+    leap, trial = Leap(workspace, scales, site, slots, part, SIZE_SHARE * size, rng), x.copy()
     origin, recognised = leap.recognise(x)
     goal, aimed = leap.aim(origin[0])
     gaussian = leap.gaussian(goal)
@@ -138,5 +142,5 @@ def step(
     accepted = math.log(rng.random()) < gain < math.inf  # a weight that underflowed must bar both directions
     if accepted:
         x[coordinates] = trial[coordinates]
-    leap.paths(x, scaled_hmc.NO_TETHER, np.zeros(0))  # brings the kernel back to x
+    leap.paths(x, scaled_hmc.NO_REFERENCE, np.zeros(0))  # brings the kernel back to x
     return accepted

@@ -1,4 +1,4 @@
-"""Cells, which let a path's steps follow what the spectrum shows where each component now is.
+"""AnchoredScales, which let a path's steps follow what the spectrum shows where each component now is.
 
 A line in a black trough, or beyond its region's end, is far freer than its strength suggests. But no step may depend
 on its own coordinate. So each velocity and width gets a cell, centred at random near it, and the steps are set from
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.absorber.kernel.likelihood import Likelihood
-from hpcvp.absorber.kernel.records import Gas, record_type
+from hpcvp.absorber.kernel.records import LineTables, record_type
 from hpcvp.absorber.kernel.voigt import INV_SQRT_PI, exp_minus
 from hpcvp.absorber.moves.step_scales import (
     VELOCITY_AXIS,
@@ -28,12 +28,12 @@ from hpcvp.jit.simd import filled, load, total
 
 HALF_LN_B, HALF_WIDTHS = 1.0, 1.5  # of a cell; the second is in widths of the line as observed
 LOOKED_AT = 0.7  # of each half; a path seldom strays further
-WALL_STIFFNESS = 2.5
+ANCHOR_STIFFNESS = 2.5
 WING_TAU = 0.01  # pixels count out to where the best fit's line is this deep
 VIEW = record_type(ints="first stop", floats="offset_kms")  # a line's pixels, and its centre less its velocity
 
 
-class Sight(NamedTuple):
+class PixelWeights(NamedTuple):
     """Every good fit has about the best fit's transmission F, so a change of τ shows in proportion to F/error."""
 
     views: Records
@@ -41,32 +41,38 @@ class Sight(NamedTuple):
     weights: Singles  # (F/error)²
 
 
-def _sight_of(likelihood: Likelihood) -> Sight:
-    (gas, pixels, _), density = likelihood.kernel, likelihood.density
-    lines, rows, velocities = gas.lines, gas.rows[gas.lines["row"]], pixels.edges_kms.mean(axis=1)
-    lower, upper = (np.append(limit, gas.values[len(limit) :]) for limit in (density.lower, density.upper))
+def _pixel_weights(likelihood: Likelihood) -> PixelWeights:
+    (tables, pixels, _), density = likelihood.kernel, likelihood.density
+    lines, rows, velocities = tables.lines, tables.rows[tables.lines["row"]], pixels.edges_kms.mean(axis=1)
+    lower, upper = (
+        np.append(limit, tables.values[len(limit) :]) for limit in (density.prior.lower, density.prior.upper)
+    )
     views = np.zeros(len(lines), VIEW)
-    views["offset_kms"] = lines["centre"] - gas.values[rows["z"]]
+    views["offset_kms"] = lines["centre"] - tables.values[rows["z"]]
     reach = np.sqrt(lines["tau0"] * lines["width_kms"] * lines["damping_kms"] / WING_TAU)
-    reach += 2 * rows["b_kms"] * np.exp((upper - gas.values)[rows["b"]]) + gas.regions["reach_kms"][lines["region"]]
+    reach += (
+        2 * rows["b_kms"] * np.exp((upper - tables.values)[rows["b"]]) + tables.regions["reach_kms"][lines["region"]]
+    )
     lo, hi = views["offset_kms"] + lower[rows["z"]] - reach, views["offset_kms"] + upper[rows["z"]] + reach
     starts = np.append(pixels.segments["first_pixel"], len(velocities))
-    for region in gas.regions:
+    for region in tables.regions:
         own, first = slice(region["first_line"], region["stop_line"]), starts[region["first_segment"]]
         blocks = velocities[first : starts[region["stop_segment"]] : simd.WIDTH]
         views["first"][own] = first + simd.WIDTH * np.searchsorted(blocks[1:], lo[own])
         views["stop"][own] = first + simd.WIDTH * np.searchsorted(blocks, hi[own])
     views["stop"][lines["is_limit"] == 1] = 0
-    return Sight(views, velocities.astype(np.float32), (pixels.transmission * pixels.inverse_error) ** 2)
+    return PixelWeights(views, velocities.astype(np.float32), (pixels.transmission * pixels.inverse_error) ** 2)
 
 
 @inlined
-def _overlaps(sight: Sight, view: Record, line: Record, velocity: float, width: float) -> tuple[float, float, float]:
+def _overlaps(
+    pixel_weights: PixelWeights, view: Record, line: Record, velocity: float, width: float
+) -> tuple[float, float, float]:
     """Σ(F·change/error)², for changes in column, velocity and width, without the powers of the width in each."""
     column, shift, spread = filled(0.0), filled(0.0), filled(0.0)
     for pixel in range(view.first, view.stop, simd.WIDTH):
-        u = (load(sight.velocities, pixel) - (view.offset_kms + velocity)) * (1 / width)
-        weight, core_u = load(sight.weights, pixel), min(max(u, -4.0), 4.0)
+        u = (load(pixel_weights.velocities, pixel) - (view.offset_kms + velocity)) * (1 / width)
+        weight, core_u = load(pixel_weights.weights, pixel), min(max(u, -4.0), 4.0)
         gaussian = exp_minus(core_u * core_u)
         profile = gaussian + INV_SQRT_PI * line.damping_kms / width / (u * u + 2.0)
         by_shift, by_spread = 2.0 * core_u * gaussian, (2.0 * core_u * core_u - 1.0) * gaussian
@@ -77,7 +83,7 @@ def _overlaps(sight: Sight, view: Record, line: Record, velocity: float, width: 
 
 
 @compiled_in_place
-def _look(gas: Gas, scales: Scales, sight: Sight) -> None:
+def _look(tables: LineTables, scales: Scales, pixel_weights: PixelWeights) -> None:
     """Give each component the strongest signals that it would have at six points of its cells."""
     for r, signal in enumerate(scales.signals):
         z, b = scales.axes[signal.z], scales.axes[signal.b]
@@ -87,8 +93,10 @@ def _look(gas: Gas, scales: Scales, sight: Sight) -> None:
             width = math.sqrt(signal.widest_kms**2 + signal.instrument_b2)
             for place in (-LOOKED_AT, 0.0, LOOKED_AT):
                 column = shift = spread = 0.0
-                for k in gas.line_order[gas.rows[r].first_line : gas.rows[r].stop_line]:
-                    terms = _overlaps(sight, sight.views[k], gas.lines[k], z.anchor + place * z.half, width)
+                for k in tables.line_order[tables.rows[r].first_line : tables.rows[r].stop_line]:
+                    terms = _overlaps(
+                        pixel_weights, pixel_weights.views[k], tables.lines[k], z.anchor + place * z.half, width
+                    )
                     column, shift, spread = column + terms[0], shift + terms[1], spread + terms[2]
                 signal.seen_column = max(signal.seen_column, math.sqrt(column))
                 signal.seen_shift = max(signal.seen_shift, math.sqrt(shift))
@@ -96,24 +104,28 @@ def _look(gas: Gas, scales: Scales, sight: Sight) -> None:
                 signal.width_information = max(signal.width_information, spread * signal.widest_kms**4 / width**5)
 
 
-class Cells:
+class AnchoredScales:
     def __init__(self, likelihood: Likelihood, scales: Scales) -> None:
         """The kernel must hold the best fit."""
-        self.gas, self.sight, self.priors = likelihood.kernel.gas, _sight_of(likelihood), scales.axes["prior"].copy()
+        self.tables, self.pixel_weights, self.priors = (
+            likelihood.kernel.tables,
+            _pixel_weights(likelihood),
+            scales.axes["prior"].copy(),
+        )
         self.scales = Scales(scales.axes.copy(), scales.signals.copy())
-        self.scales.signals["in_cells"] = True
+        self.scales.signals["is_anchored"] = True
 
     def about(self, x: Floats, rng: np.random.Generator) -> Scales:
         """The scales for one path of every coordinate, in new cells."""
-        (axes, signals), values = self.scales, np.append(x, self.gas.values[len(x) :])
+        (axes, signals), values = self.scales, np.append(x, self.tables.values[len(x) :])
         offsets = rng.gamma(0.25, size=len(axes)) ** 0.25 * rng.choice([-1, 1], len(axes))
         half = np.where(axes["kind"] == WIDTH_AXIS, HALF_LN_B, 0.0)
         b_kms = signals["b_ratio"] * np.exp((values + half * offsets)[signals["b"]])
         moves = axes["kind"][signals["z"]] == VELOCITY_AXIS
         half[signals["z"]] = moves * HALF_WIDTHS * np.sqrt(b_kms**2 + signals["instrument_b2"])
         axes["half"], axes["anchor"] = half, values + half * offsets
-        axes["prior"] = np.maximum(self.priors, (WALL_STIFFNESS / np.where(half > 0, half, np.inf)) ** 2)
-        _look(self.gas, self.scales, self.sight)
+        axes["prior"] = np.maximum(self.priors, (ANCHOR_STIFFNESS / np.where(half > 0, half, np.inf)) ** 2)
+        _look(self.tables, self.scales, self.pixel_weights)
 
         # F already shows the saturation of a line that is resolved.
         unresolved = signals["instrument_b2"] / (signals["widest_kms"] ** 2 + signals["instrument_b2"])

@@ -12,7 +12,7 @@ from hpcvp.arrays import Floats, Ints
 NONE = -1
 
 
-class Layout(NamedTuple):
+class CloudIndex(NamedTuple):
     z: Ints  # (cloud,)
     b: Ints
     columns: Ints  # (cloud, ion); NONE where the cloud lacks the ion, or its column is fixed
@@ -22,16 +22,16 @@ class Layout(NamedTuple):
     neighbours: Ints
 
 
-def lay_out(likelihood: Likelihood, clouds: list[Cloud], scales: Scales) -> Layout:
+def index_clouds(likelihood: Likelihood, clouds: list[Cloud], scales: Scales) -> CloudIndex:
     ions = sorted({likelihood.model.components[row].ion for cloud in clouds for row in cloud.rows})
     columns, rows = np.full((2, len(clouds), len(ions)), NONE)
     for k, cloud in enumerate(clouds):
         for row in cloud.rows:
             ion = likelihood.model.components[row].ion
             columns[k, ions.index(ion)], rows[k, ions.index(ion)] = cloud.columns.get(ion, NONE), row
-    pairs = neighbours(clouds, likelihood.density.lower, likelihood.density.upper)
+    pairs = neighbours(clouds, likelihood.density.prior.lower, likelihood.density.prior.upper)
     both_ways = np.concatenate([pairs, pairs[:, ::-1]])
     both_ways = both_ways[np.argsort(both_ways[:, 0], kind="stable")]
     z, b = (np.array([getattr(cloud, name) for cloud in clouds], dtype=np.int64) for name in ("z", "b"))
     first = np.searchsorted(both_ways[:, 0], np.arange(len(clouds) + 1))
-    return Layout(z, b, columns, rows, scales.axes["detection"].copy(), first, both_ways[:, 1].copy())
+    return CloudIndex(z, b, columns, rows, scales.axes["detection"].copy(), first, both_ways[:, 1].copy())

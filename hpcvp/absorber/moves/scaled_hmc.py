@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hpcvp.absorber.kernel import local_gradient, partial_update
+from hpcvp.absorber.kernel.chi2 import current_log_likelihood
 from hpcvp.absorber.kernel.line_shapes import LN10
-from hpcvp.absorber.kernel.partial_update import Editor
+from hpcvp.absorber.kernel.partial_update import Workspace
 from hpcvp.absorber.moves.step_scales import (
     COLUMN_AXIS,
     PLAIN_AXIS,
@@ -28,9 +29,11 @@ from hpcvp.absorber.moves.step_scales import (
 )
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import YES, compiled, helper, inlined
-from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient, prior_term
+from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient
+from hpcvp.sampling.move_info import MoveInfo
+from hpcvp.sampling.prior import prior_term
 
-SLACK = 50.0
+TOLERANCE_FACTOR = 50.0
 DIVERGED = 50.0
 POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, SCALE, GRADIENT = range(8)  # rows of the work array
 
@@ -42,28 +45,30 @@ class Part(NamedTuple):
     rows: Ints  # the components that use them; none if the path moves everything
     window: Floats
     boosts: Floats  # multiply the step of each of `coordinates`
-    slack: float = SLACK  # paths follow a rougher χ²; the exact one decides whether they are accepted
+    tolerance_factor: float = (
+        TOLERANCE_FACTOR  # paths follow a rougher χ²; the exact one decides whether they are accepted
+    )
 
 
-class Tether(NamedTuple):
+class ReferenceGaussian(NamedTuple):
     """A Gaussian in a part's coordinates, which takes over from the likelihood as β falls."""
 
     centre: Floats
     precision: Floats
 
 
-NO_TETHER = Tether(np.zeros(0), np.zeros((0, 0)))
+NO_REFERENCE = ReferenceGaussian(np.zeros(0), np.zeros((0, 0)))
 
 
 class Path(NamedTuple):
     scales: Scales
     coordinates: Ints
     rows: Ints
-    tether: Tether
+    reference: ReferenceGaussian
     work: Floats  # a column for each of `coordinates`
     values: Floats  # the kernel's, which hold the point reached
     beta: float
-    slack: float
+    tolerance_factor: float
     is_whole: bool
 
 
@@ -96,15 +101,15 @@ def _drift(path: Path, kind: int, time: float) -> None:
 
 
 @inlined
-def _pull(path: Path, n: int) -> float:
+def _reference_slope(path: Path, n: int) -> float:
     pull = 0.0
-    for m in range(len(path.tether.centre)):
-        pull += path.tether.precision[n, m] * (path.tether.centre[m] - path.values[path.coordinates[m]])
+    for m in range(len(path.reference.centre)):
+        pull += path.reference.precision[n, m] * (path.reference.centre[m] - path.values[path.coordinates[m]])
     return pull
 
 
 @inlined
-def _wall(path: Path, i: int) -> tuple[float, float]:
+def _anchor_penalty(path: Path, i: int) -> tuple[float, float]:
     """ln of the chance of a coordinate's cell, and its slope."""
     axis = path.scales.axes[i]
     if not axis.half:
@@ -114,29 +119,29 @@ def _wall(path: Path, i: int) -> tuple[float, float]:
 
 
 @helper
-def _strain(path: Path) -> float:
-    """-ln of the tether's Gaussian, relative to its peak."""
-    strain = 0.0
-    for n in range(len(path.tether.centre)):
-        strain += _pull(path, n) * (path.tether.centre[n] - path.values[path.coordinates[n]]) / 2
-    return strain
+def _reference_energy(path: Path) -> float:
+    """-ln of the reference's Gaussian, relative to its peak."""
+    energy = 0.0
+    for n in range(len(path.reference.centre)):
+        energy += _reference_slope(path, n) * (path.reference.centre[n] - path.values[path.coordinates[n]]) / 2
+    return energy
 
 
 @helper
-def _kick(editor: Editor, path: Path, time: float) -> bool:
+def _kick(workspace: Workspace, path: Path, time: float) -> bool:
     """False if the point is impossible or the path has blown up."""
-    kernel, density, edit = editor
+    kernel, density, edit = workspace
     work, is_sound = path.work, True
     if path.is_whole:
         if not math.isfinite(
-            log_likelihood_and_gradient(density, path.values[: work.shape[1]], work[GRADIENT], path.slack)
+            log_likelihood_and_gradient(density, path.values[: work.shape[1]], work[GRADIENT], path.tolerance_factor)
         ):
             return False
-    elif not local_gradient.update_slopes(kernel, edit, path.slack):
+    elif not local_gradient.update_slopes(kernel, edit, path.tolerance_factor):
         return False
     for n, i in enumerate(path.coordinates):
-        slope = prior_term(density, i, path.values[i])[1] - path.beta * kernel.scratch.value_slopes[i] / 2
-        slope += (1 - path.beta) * _pull(path, n) + _wall(path, i)[1]
+        slope = prior_term(density.prior, i, path.values[i])[1] - path.beta * kernel.scratch.value_slopes[i] / 2
+        slope += (1 - path.beta) * _reference_slope(path, n) + _anchor_penalty(path, i)[1]
         # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
         is_sound &= abs(work[MOMENTUM, n]) < DIVERGED
         work[MOMENTUM, n] += time * path.scales.axes[i].scale * (slope * work[RATE, n] + work[BEND, n])
@@ -149,9 +154,9 @@ def _energy(density: Density, path: Path) -> float:
     """All but the likelihood's part."""
     energy, work = 0.0, path.work
     for n, i in enumerate(path.coordinates):
-        energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density, i, path.values[i])[0] - math.log(work[RATE, n])
-        energy -= _wall(path, i)[0]
-    return energy + (1 - path.beta) * _strain(path)
+        energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density.prior, i, path.values[i])[0] - math.log(work[RATE, n])
+        energy -= _anchor_penalty(path, i)[0]
+    return energy + (1 - path.beta) * _reference_energy(path)
 
 
 @helper
@@ -169,10 +174,10 @@ def _begin(density: Density, path: Path, part: Part) -> None:
         if axes[b].kind == WIDTH_AXIS:
             axes[b].linear = math.exp(path.values[b])
     for n, i in enumerate(path.coordinates):
-        axis, lower, upper = axes[i], density.lower[i], density.upper[i]
+        axis, lower, upper = axes[i], density.prior.lower[i], density.prior.upper[i]
         axis.boost = part.boosts[n]
-        axis.tether = (1 - path.beta) * path.tether.precision[n, n] if len(path.tether.centre) else 0.0
-        axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + path.beta * axis.fixed)
+        axis.reference = (1 - path.beta) * path.reference.precision[n, n] if len(path.reference.centre) else 0.0
+        axis.scale = axis.boost / math.sqrt(axis.prior + axis.reference + path.beta * axis.fixed)
         work[RATE, n], work[BEND, n] = 1.0, 0.0
         if axis.kind == VELOCITY_AXIS:
             lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
@@ -180,10 +185,10 @@ def _begin(density: Density, path: Path, part: Part) -> None:
             work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN_AXIS else value
         if axis.kind == COLUMN_AXIS:
             rate = 0.0
-            if len(path.tether.centre):
-                rate = column_at(axis, column_position(axis, path.tether.centre[n], root_beta), root_beta)[1] / LN10
+            if len(path.reference.centre):
+                rate = column_at(axis, column_position(axis, path.reference.centre[n], root_beta), root_beta)[1] / LN10
             prior = max(1.0, (STEPS_ACROSS / (work[UPPER, n] - work[LOWER, n])) ** 2)
-            axis.scale = axis.boost / math.sqrt(prior + axis.tether * rate**2)
+            axis.scale = axis.boost / math.sqrt(prior + axis.reference * rate**2)
         _place(path, n)
     _rescale(path, WIDTH_AXIS)
     _rescale(path, VELOCITY_AXIS)
@@ -192,7 +197,7 @@ def _begin(density: Density, path: Path, part: Part) -> None:
 
 
 @helper
-def _follow(editor: Editor, path: Path, size: float, steps: int) -> bool:
+def _follow(workspace: Workspace, path: Path, size: float, steps: int) -> bool:
     for step in range(steps + 1):
         if step > 0:
             _drift(path, COLUMN_AXIS, size)
@@ -201,69 +206,70 @@ def _follow(editor: Editor, path: Path, size: float, steps: int) -> bool:
             _drift(path, WIDTH_AXIS, size)
             _rescale(path, VELOCITY_AXIS)
             _drift(path, VELOCITY_AXIS, size)
-        if not _kick(editor, path, size if 0 < step < steps else size / 2):
+        if not _kick(workspace, path, size if 0 < step < steps else size / 2):
             return False
     return True
 
 
 @helper
-def _open_edit(editor: Editor, rows: Ints) -> None:
+def _open_edit(workspace: Workspace, rows: Ints) -> None:
     for row in rows:
-        partial_update.include(editor.kernel, editor.edit, row)
+        partial_update.include(workspace.kernel, workspace.edit, row)
 
 
 @compiled
 def run(
-    editor: Editor,
+    workspace: Workspace,
     scales: Scales,
     part: Part,
-    tether: Tether,
+    reference: ReferenceGaussian,
     x: Floats,
     betas: Floats,
     size: float,
     steps: int,
     rng: np.random.Generator,
-) -> tuple[float, Floats]:
-    """One path on prior × likelihood^β × tether^(1 - β) for each of `betas`, updating `x`.
+) -> tuple[MoveInfo, Floats]:
+    """One path on prior × likelihood^β × reference^(1 - β) for each of `betas`, updating `x`.
 
-    The kernel may differ from `x` in the part's coordinates at first. Returns the mean chance of acceptance, and
-    ln(likelihood/tether) before each path and after the last.
+    The kernel may differ from `x` in the part's coordinates at first. Returns how they went, and
+    ln(likelihood/reference) before each path and after the last.
     """
-    kernel, density, edit = editor
-    values, coordinates, is_whole = kernel.gas.values, part.coordinates, len(part.rows) == 0
-    rows, work = kernel.gas.every_row if is_whole else part.rows, np.empty((GRADIENT + 1, len(coordinates)))
-    excesses, chances, is_stale = np.empty(len(betas) + 1), 0.0, False
+    kernel, density, edit = workspace
+    values, coordinates, is_whole = kernel.tables.values, part.coordinates, len(part.rows) == 0
+    rows, work = kernel.tables.every_row if is_whole else part.rows, np.empty((GRADIENT + 1, len(coordinates)))
+    log_ratios = np.empty(len(betas) + 1)
+    chances = diverged = 0.0
+    is_stale = False
     for i in coordinates:
         is_stale, values[i] = is_stale or values[i] != x[i], x[i]
     if is_whole:
         log_likelihood(density, x)
     elif is_stale:
-        _open_edit(editor, rows)
+        _open_edit(workspace, rows)
         partial_update.total_gain(kernel, edit)
         partial_update.close(kernel, edit, YES)
     for turn in range(len(betas) + 1):
         beta = betas[turn] if turn < len(betas) else 1.0
-        path = Path(scales, coordinates, rows, tether, work, values, beta, part.slack, is_whole)
-        excesses[turn] = _strain(path)
-        for segment in kernel.pixels.segments:
-            excesses[turn] -= segment.chi2 / 2
+        path = Path(scales, coordinates, rows, reference, work, values, beta, part.tolerance_factor, is_whole)
+        log_ratios[turn] = _reference_energy(path) + current_log_likelihood(kernel)
         if turn == len(betas):
             break
-        _open_edit(editor, part.rows)
+        _open_edit(workspace, part.rows)
         _begin(density, path, part)
         for n in range(len(coordinates)):
             work[MOMENTUM, n] = rng.standard_normal()
         gain = _energy(density, path)
-        if _follow(editor, path, size * (1.2 - 0.6 * rng.random()), steps):
+        if _follow(workspace, path, size * (1.2 - 0.6 * rng.random()), steps):
             for i in coordinates:
-                values[i] = min(max(values[i], density.lower[i]), density.upper[i])
+                values[i] = min(max(values[i], density.prior.lower[i]), density.prior.upper[i])
             if is_whole:
-                gain += path.beta * (log_likelihood(density, values[: len(x)]) - excesses[turn])
+                gain += path.beta * (log_likelihood(density, values[: len(x)]) - log_ratios[turn])
             else:
                 gain += path.beta * partial_update.total_gain(kernel, edit)
             gain -= _energy(density, path)
         else:
             gain = -math.inf
+            diverged += 1
         chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
         accepted, chances = rng.random() < chance, chances + chance
         for i in coordinates:
@@ -271,4 +277,4 @@ def run(
         partial_update.close(kernel, edit, accepted)
         if is_whole and not accepted:
             log_likelihood(density, x)
-    return chances / max(len(betas), 1), excesses
+    return MoveInfo(float(len(betas)), chances, diverged), log_ratios

@@ -12,48 +12,51 @@ import numpy as np
 
 from hpcvp.absorber.kernel import partial_update
 from hpcvp.absorber.kernel.line_shapes import LN10
-from hpcvp.absorber.kernel.partial_update import Editor
+from hpcvp.absorber.kernel.partial_update import Workspace
 from hpcvp.absorber.kernel.records import Span
-from hpcvp.absorber.moves.cloud_index import NONE, Layout
+from hpcvp.absorber.moves.cloud_index import NONE, CloudIndex
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import compiled, helper, inlined
-from hpcvp.sampling.density import Density, prior_term
+from hpcvp.sampling.density import Density
+from hpcvp.sampling.move_info import MoveInfo
+from hpcvp.sampling.prior import prior_term
 
+SWAP, RESPLIT = range(2)
 HOPELESS = 6.0  # a change of one segment's log-likelihood beyond this is judged at once
 FAINT_DEX = 0.7  # a faint column is at most this far above the detection limit
 FAINT_SHARE = 0.25  # of a split cloud's ions but its strongest
 
 
 @helper
-def _swap(layout: Layout, x: Floats, j: int, k: int) -> None:
-    for a, b in ((layout.z[j], layout.z[k]), (layout.b[j], layout.b[k])):
+def _swap(cloud_index: CloudIndex, x: Floats, j: int, k: int) -> None:
+    for a, b in ((cloud_index.z[j], cloud_index.z[k]), (cloud_index.b[j], cloud_index.b[k])):
         x[a], x[b] = x[b], x[a]
-    for ion in range(layout.columns.shape[1]):
-        a, b = layout.columns[j, ion], layout.columns[k, ion]
+    for ion in range(cloud_index.columns.shape[1]):
+        a, b = cloud_index.columns[j, ion], cloud_index.columns[k, ion]
         if a != NONE and b != NONE:
             x[a], x[b] = x[b], x[a]
 
 
 @helper
-def _combine(layout: Layout, x: Floats, j: int, host: int, sign: float) -> float:
+def _combine(cloud_index: CloudIndex, x: Floats, j: int, host: int, sign: float) -> float:
     """Add cloud j to its host (sign 1) or take it out (sign -1). Returns ln|Jacobian|, or -inf if impossible."""
     own = before = log_jacobian = 0.0
-    for ion in range(layout.columns.shape[1]):
-        a, b = layout.columns[j, ion], layout.columns[host, ion]
+    for ion in range(cloud_index.columns.shape[1]):
+        a, b = cloud_index.columns[j, ion], cloud_index.columns[host, ion]
         if a != NONE and b != NONE:
             column, hosts = sign * math.exp(LN10 * x[a]), math.exp(LN10 * x[b])
             if hosts + column <= 0:
                 return -math.inf
-            own, before = own + column / layout.detection[a], before + hosts / layout.detection[a]
+            own, before = own + column / cloud_index.detection[a], before + hosts / cloud_index.detection[a]
             x[b] = math.log10(hosts + column)
             log_jacobian += math.log(hosts / (hosts + column))
-    share, offset = own / (own + before), x[layout.z[j]] - x[layout.z[host]]
-    host_b2 = math.exp(2 * x[layout.b[host]])
-    b2 = (1 - share) * (host_b2 + 2 * share * offset**2) + share * math.exp(2 * x[layout.b[j]])
+    share, offset = own / (own + before), x[cloud_index.z[j]] - x[cloud_index.z[host]]
+    host_b2 = math.exp(2 * x[cloud_index.b[host]])
+    b2 = (1 - share) * (host_b2 + 2 * share * offset**2) + share * math.exp(2 * x[cloud_index.b[j]])
     if b2 <= 0:
         return -math.inf
-    x[layout.z[host]] += share * offset
-    x[layout.b[host]] = 0.5 * math.log(b2)
+    x[cloud_index.z[host]] += share * offset
+    x[cloud_index.b[host]] = 0.5 * math.log(b2)
     return log_jacobian + math.log((1 - share) ** 2 * host_b2 / b2)
 
 
@@ -68,32 +71,38 @@ def _uniform(x: float, lower: float, upper: float) -> float:
 
 
 @helper
-def _birth(density: Density, layout: Layout, x: Floats, j: int, host: int, normals: Floats, uniforms: Floats) -> float:
+def _birth(
+    density: Density, cloud_index: CloudIndex, x: Floats, j: int, host: int, normals: Floats, uniforms: Floats
+) -> float:
     """The log-density of proposing cloud j's values. Given random numbers, it first draws them."""
     draw, chance = len(normals) > 0, 1.0
-    for n, i in enumerate((layout.z[j], layout.b[j])):
+    for n, i in enumerate((cloud_index.z[j], cloud_index.b[j])):
         if host == NONE:
-            x[i] = density.lower[i] + uniforms[n] * (density.upper[i] - density.lower[i]) if draw else x[i]
-            chance *= _uniform(x[i], density.lower[i], density.upper[i])
+            x[i] = (
+                density.prior.lower[i] + uniforms[n] * (density.prior.upper[i] - density.prior.lower[i])
+                if draw
+                else x[i]
+            )
+            chance *= _uniform(x[i], density.prior.lower[i], density.prior.upper[i])
         else:
-            ln_b = x[layout.b[host]]
-            mean, sd = (x[layout.z[host]], 0.8 * math.exp(ln_b)) if n == 0 else (ln_b - 0.3, 0.55)
+            ln_b = x[cloud_index.b[host]]
+            mean, sd = (x[cloud_index.z[host]], 0.8 * math.exp(ln_b)) if n == 0 else (ln_b - 0.3, 0.55)
             x[i] = mean + sd * normals[n] if draw else x[i]
             chance *= _normal(x[i], mean, sd)
 
     lead, strongest = 0, 0.0
-    for ion in range(layout.columns.shape[1] if host != NONE else 0):
-        a, b = layout.columns[j, ion], layout.columns[host, ion]
-        if a != NONE and b != NONE and math.exp(LN10 * x[b]) / layout.detection[a] > strongest:
-            lead, strongest = ion, math.exp(LN10 * x[b]) / layout.detection[a]
+    for ion in range(cloud_index.columns.shape[1] if host != NONE else 0):
+        a, b = cloud_index.columns[j, ion], cloud_index.columns[host, ion]
+        if a != NONE and b != NONE and math.exp(LN10 * x[b]) / cloud_index.detection[a] > strongest:
+            lead, strongest = ion, math.exp(LN10 * x[b]) / cloud_index.detection[a]
     log_share = 0.0
-    for n in range(layout.columns.shape[1]):
-        ion = (lead + n) % layout.columns.shape[1]
-        a, b = layout.columns[j, ion], layout.columns[host, ion] if host != NONE else NONE
+    for n in range(cloud_index.columns.shape[1]):
+        ion = (lead + n) % cloud_index.columns.shape[1]
+        a, b = cloud_index.columns[j, ion], cloud_index.columns[host, ion] if host != NONE else NONE
         if a == NONE:
             continue
-        lower = density.lower[a]
-        upper = max(math.log10(layout.detection[a]) + FAINT_DEX, lower + 1)
+        lower = density.prior.lower[a]
+        upper = max(math.log10(cloud_index.detection[a]) + FAINT_DEX, lower + 1)
         faint = 1.0 if b == NONE else FAINT_SHARE if n else 0.0
         mean, sd = (x[b] + log_share, 0.2) if n else (x[b] - 0.75, 0.45)
         if draw:
@@ -105,28 +114,28 @@ def _birth(density: Density, layout: Layout, x: Floats, j: int, host: int, norma
 
 
 @helper
-def _rebirth(
-    density: Density, layout: Layout, x: Floats, j: int, old: int, new: int, normals: Floats, uniforms: Floats
+def _resplit(
+    density: Density, cloud_index: CloudIndex, x: Floats, j: int, old: int, new: int, normals: Floats, uniforms: Floats
 ) -> float:
     """Returns the log of the Hastings factor."""
-    factor = _combine(layout, x, j, old, 1.0) if old != NONE else 0.0
-    factor += _birth(density, layout, x, j, old, normals[:0], uniforms)
+    factor = _combine(cloud_index, x, j, old, 1.0) if old != NONE else 0.0
+    factor += _birth(density, cloud_index, x, j, old, normals[:0], uniforms)
     if factor == -math.inf:
         return factor
-    factor -= _birth(density, layout, x, j, new, normals, uniforms)
-    return factor + (_combine(layout, x, j, new, -1.0) if new != NONE else 0.0)
+    factor -= _birth(density, cloud_index, x, j, new, normals, uniforms)
+    return factor + (_combine(cloud_index, x, j, new, -1.0) if new != NONE else 0.0)
 
 
 @helper
-def _adopt(density: Density, layout: Layout, cloud: int, source: Floats, destination: Floats) -> float:
+def _adopt(density: Density, cloud_index: CloudIndex, cloud: int, source: Floats, destination: Floats) -> float:
     """Copy one cloud's values. Returns their log-prior."""
     result = 0.0
-    for n in range(2 + layout.columns.shape[1]):
-        i = layout.z[cloud] if n == 0 else layout.b[cloud] if n == 1 else layout.columns[cloud, n - 2]
+    for n in range(2 + cloud_index.columns.shape[1]):
+        i = cloud_index.z[cloud] if n == 0 else cloud_index.b[cloud] if n == 1 else cloud_index.columns[cloud, n - 2]
         if i != NONE:
             destination[i] = source[i]
-            inside = density.lower[i] <= source[i] <= density.upper[i]
-            result += prior_term(density, i, source[i])[0] if inside else -math.inf
+            inside = density.prior.lower[i] <= source[i] <= density.prior.upper[i]
+            result += prior_term(density.prior, i, source[i])[0] if inside else -math.inf
     return result
 
 
@@ -137,49 +146,55 @@ def _hopeless_part(gain: float) -> float:
 
 @compiled
 def step(
-    editor: Editor,
-    layout: Layout,
+    workspace: Workspace,
+    cloud_index: CloudIndex,
     clouds: Span,
     x: Floats,
     beta: float,
     jumps: int,
     swaps: float,
     rng: np.random.Generator,
-) -> None:
-    """Try some jumps of a span of clouds, a share `swaps` of them swaps, updating `x`."""
-    kernel, density, edit = editor
-    values, trial, changed = kernel.gas.values, x.copy(), np.empty(3, np.int64)
-    normals, uniforms = np.empty(2 + layout.columns.shape[1]), np.empty(2 + layout.columns.shape[1])
+) -> tuple[MoveInfo, MoveInfo]:
+    """Try some jumps of a span of clouds, a share `swaps` of them swaps, updating `x`. Reports swaps and re-splits."""
+    kernel, density, edit = workspace
+    values, trial, changed = kernel.tables.values, x.copy(), np.empty(3, np.int64)
+    normals, uniforms = np.empty(2 + cloud_index.columns.shape[1]), np.empty(2 + cloud_index.columns.shape[1])
+    tried = np.zeros(2)
+    accepted = np.zeros(2)
     for _ in range(jumps):
         j = clouds[0] + int(rng.random() * (clouds[1] - clouds[0]))
-        first, choices = layout.first_neighbour[j], layout.first_neighbour[j + 1] - layout.first_neighbour[j]
+        first, choices = (
+            cloud_index.first_neighbour[j],
+            cloud_index.first_neighbour[j + 1] - cloud_index.first_neighbour[j],
+        )
         if choices == 0:
             continue
         old, new = (
-            layout.neighbours[first + int(rng.random() * choices)],
-            layout.neighbours[first + int(rng.random() * choices)],
+            cloud_index.neighbours[first + int(rng.random() * choices)],
+            cloud_index.neighbours[first + int(rng.random() * choices)],
         )
-        if rng.random() < swaps:
-            _swap(layout, trial, j, old)
+        kind = SWAP if rng.random() < swaps else RESPLIT
+        if kind == SWAP:
+            _swap(cloud_index, trial, j, old)
             new, gain = NONE, 0.0
         else:
             old, new = NONE if rng.random() < 0.25 else old, NONE if rng.random() < 0.25 else new
             for n in range(len(normals)):
                 normals[n], uniforms[n] = rng.standard_normal(), rng.random()
-            gain = _rebirth(density, layout, trial, j, old, new, normals, uniforms)
+            gain = _resplit(density, cloud_index, trial, j, old, new, normals, uniforms)
         moved = 0
         for cloud in (j, old, new if new != old else NONE):
             if cloud != NONE:
                 changed[moved], moved = cloud, moved + 1
-                gain -= _adopt(density, layout, cloud, x, values)
-                gain += _adopt(density, layout, cloud, trial, values)
+                gain -= _adopt(density, cloud_index, cloud, x, values)
+                gain += _adopt(density, cloud_index, cloud, trial, values)
 
         # Delayed acceptance (Christen & Fox 2005): each test but the last sees only the hopeless part of one term.
         early = _hopeless_part(gain)
         alive, gain, done = early >= 0 or math.log(rng.random()) < early, gain - early, 0
         if alive:
             for cloud in changed[:moved]:
-                for row in layout.rows[cloud]:
+                for row in cloud_index.rows[cloud]:
                     if row != NONE:
                         partial_update.include(kernel, edit, row)
             partial_update.reshape(kernel, edit, 1.0)
@@ -189,6 +204,9 @@ def step(
             alive, gain = early >= 0 or math.log(rng.random()) < early, gain + change - early
         alive = alive and math.log(rng.random()) < gain
         for cloud in changed[:moved]:
-            _adopt(density, layout, cloud, trial if alive else x, x if alive else trial)
-            _adopt(density, layout, cloud, x, values)
+            _adopt(density, cloud_index, cloud, trial if alive else x, x if alive else trial)
+            _adopt(density, cloud_index, cloud, x, values)
         partial_update.close(kernel, edit, alive)
+        tried[kind] += 1
+        accepted[kind] += alive
+    return MoveInfo(tried[SWAP], accepted[SWAP], 0.0), MoveInfo(tried[RESPLIT], accepted[RESPLIT], 0.0)

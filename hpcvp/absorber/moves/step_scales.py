@@ -16,6 +16,7 @@ from hpcvp.absorber.kernel.records import record_type
 from hpcvp.absorber.model.components import Kind
 from hpcvp.arrays import Floats, Ints, Record, Records
 from hpcvp.jit.compiling import compiled_in_place, helper, inlined, runtime_constants
+from hpcvp.sampling.prior import gaussian_terms
 
 PLAIN_AXIS, COLUMN_AXIS, VELOCITY_AXIS, WIDTH_AXIS = runtime_constants(0, 1, 2, 3)
 _KINDS = {Kind.LOG_N: COLUMN_AXIS, Kind.Z: VELOCITY_AXIS, Kind.B: WIDTH_AXIS}
@@ -26,13 +27,13 @@ SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this cen
 # For a column: `detection` is the N with a signal-to-noise ratio of 1, and `saturation` the least error of ln N.
 # A cell, if it has one, is centred at `anchor` and reaches about `half` each way.
 AXIS = record_type(
-    ints="kind", floats="prior fixed gain detection saturation linear information tether boost scale anchor half"
+    ints="kind", floats="prior fixed gain detection saturation linear information reference boost scale anchor half"
 )
 # One component: its signal-to-noise ratio is `per_column`·N/√W while weak and `per_b`·b/√W once saturated.
-# If `in_cells`, the fields from `widest_kms` on say what the spectrum shows of it there: `seen` like `per_column`,
+# If `is_anchored`, the fields from `widest_kms` on say what the spectrum shows of it there: `seen` like `per_column`,
 # the rest for unit N².
 SIGNAL = record_type(
-    ints="log_n z b in_cells",
+    ints="log_n z b is_anchored",
     floats="per_column per_b b_ratio instrument_b2 width_cap "
     "widest_kms seen_column seen_shift column_information width_information",
 )
@@ -71,7 +72,7 @@ def _width_information(signal: Record, column: float) -> float:
     weak = signal.per_column * column
     unsaturated = 0.24 * weak**2
     most = unsaturated * signal.width_cap / (unsaturated + signal.width_cap * math.sqrt(signal.instrument_b2))
-    if not signal.in_cells:
+    if not signal.is_anchored:
         return most
     # Once saturated, a line that is not resolved shows its b through its equivalent width.
     seen, full = signal.seen_column * column, signal.per_b * signal.widest_kms
@@ -84,7 +85,7 @@ def _width_information(signal: Record, column: float) -> float:
 def _velocity_information(signal: Record, column: float, b_kms: float) -> float:
     weak, full, inverse_w2 = signal.per_column * column, signal.per_b * b_kms, 1 / (b_kms**2 + signal.instrument_b2)
     amplitude = weak * full / (weak + full)
-    if signal.in_cells:
+    if signal.is_anchored:
         seen = signal.seen_shift * column
         amplitude = min(amplitude, seen * full / (seen * signal.instrument_b2 * inverse_w2 + full))
     ratio2 = amplitude**2 * math.sqrt(inverse_w2)
@@ -111,7 +112,7 @@ def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta
     for i in coordinates:
         axis = axes[i]
         if axis.kind == kind:
-            axis.scale = axis.boost / math.sqrt(axis.prior + axis.tether + beta * axis.gain * axis.information)
+            axis.scale = axis.boost / math.sqrt(axis.prior + axis.reference + beta * axis.gain * axis.information)
 
 
 @compiled_in_place
@@ -121,37 +122,37 @@ def _update_from_python(scales: Scales, coordinates: Ints, rows: Ints, kind: int
 
 def _line_weights(likelihood: Likelihood) -> Floats:
     """Σ(1/error²) over the pixels under a Gaussian line, per km/s of its width, wherever its prior lets it go."""
-    gas, lower, upper = likelihood.kernel.gas, likelihood.density.lower, likelihood.density.upper
-    drift = np.zeros(len(gas.values))
+    tables, lower, upper = likelihood.kernel.tables, likelihood.density.prior.lower, likelihood.density.prior.upper
+    drift = np.zeros(len(tables.values))
     drift[: len(lower)] = (upper - lower) / 2
-    reach = drift[gas.rows["z"][gas.lines["row"]]] + 10.0
-    weights = np.zeros(len(gas.lines))
-    for region, pixels in zip(gas.regions, likelihood.pixels, strict=True):
+    reach = drift[tables.rows["z"][tables.lines["row"]]] + 10.0
+    weights = np.zeros(len(tables.lines))
+    for region, pixels in zip(tables.regions, likelihood.pixels, strict=True):
         lines = slice(region["first_line"], region["stop_line"])
         per_kms = np.where(pixels.good, pixels.error, np.inf) ** -2.0 / np.diff(pixels.edges_kms)[:, 0]
         running = np.append(0.0, np.cumsum(per_kms))
         first, stop = (
-            np.searchsorted(pixels.edges_kms[:, 0], gas.lines["centre"][lines] + s * reach[lines]) for s in (-1, 1)
+            np.searchsorted(pixels.edges_kms[:, 0], tables.lines["centre"][lines] + s * reach[lines]) for s in (-1, 1)
         )
         weights[lines] = (running[stop] - running[first]) / np.maximum(stop - first, 1)
-    return math.sqrt(math.pi / 2) * weights * (1 - gas.lines["is_limit"])
+    return math.sqrt(math.pi / 2) * weights * (1 - tables.lines["is_limit"])
 
 
 def _signals(likelihood: Likelihood) -> Records:
-    gas, weights = likelihood.kernel.gas, _line_weights(likelihood)
+    tables, weights = likelihood.kernel.tables, _line_weights(likelihood)
 
     def by_row(terms: Floats) -> Floats:
-        return np.bincount(gas.lines["row"], terms, len(gas.rows)) + 1e-60
+        return np.bincount(tables.lines["row"], terms, len(tables.rows)) + 1e-60
 
-    signals = np.zeros(len(gas.rows), SIGNAL)
+    signals = np.zeros(len(tables.rows), SIGNAL)
     for name in ("log_n", "z", "b"):
-        signals[name] = gas.rows[name]
-    signals["per_column"] = np.sqrt(by_row(weights * gas.lines["strength"] ** 2))
+        signals[name] = tables.rows[name]
+    signals["per_column"] = np.sqrt(by_row(weights * tables.lines["strength"] ** 2))
     signals["per_b"] = SATURATED_TAU * np.sqrt(by_row(weights))
-    signals["b_ratio"] = gas.rows["b_kms"] / np.exp(gas.values[gas.rows["b"]])
-    instrument_b = by_row(weights * gas.regions["instrument_b_kms"][gas.lines["region"]]) / by_row(weights)
+    signals["b_ratio"] = tables.rows["b_kms"] / np.exp(tables.values[tables.rows["b"]])
+    instrument_b = by_row(weights * tables.regions["instrument_b_kms"][tables.lines["region"]]) / by_row(weights)
     signals["instrument_b2"] = instrument_b**2
-    typical_b = 1.5 * np.maximum(gas.rows["b_kms"], 1.2 * instrument_b)
+    typical_b = 1.5 * np.maximum(tables.rows["b_kms"], 1.2 * instrument_b)
     signals["width_cap"] = 1.2 * by_row(weights) * typical_b * np.maximum(1, typical_b / (2 * instrument_b))
     return signals
 
@@ -172,27 +173,27 @@ def set_column_scales(scales: Scales, weak: Floats, most: Floats) -> None:
 def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -> Scales:
     """`information` is the diagonal of JᵀJ at the coordinates `best`."""
     likelihood.chi2(best)
-    gas, density, count = likelihood.kernel.gas, likelihood.density, len(best)
-    signals, axes = _signals(likelihood), np.zeros(len(gas.values), AXIS)
+    tables, density, count = likelihood.kernel.tables, likelihood.density, len(best)
+    signals, axes = _signals(likelihood), np.zeros(len(tables.values), AXIS)
     free = axes[:count]
     free["kind"] = [_KINDS.get(parameter.kind, PLAIN_AXIS) for parameter in likelihood.model.free]
-    gaussian = density.precision * np.where(density.logarithmic, density.mean**2, 1.0)
-    free["prior"] = (STEPS_ACROSS / (density.upper - density.lower)) ** 2 + gaussian
+    gaussian = gaussian_terms(density.prior, best)[2]
+    free["prior"] = (STEPS_ACROSS / (density.prior.upper - density.prior.lower)) ** 2 + gaussian
     free["fixed"], free["gain"] = information, 1.0
-    axes["linear"][signals["log_n"]] = 10 ** gas.values[signals["log_n"]]
-    axes["linear"][signals["b"]] = np.exp(gas.values[signals["b"]])
+    axes["linear"][signals["log_n"]] = 10 ** tables.values[signals["log_n"]]
+    axes["linear"][signals["b"]] = np.exp(tables.values[signals["b"]])
 
     scales, instrument_b = Scales(axes, signals), np.sqrt(signals["instrument_b2"])
-    typical_b = np.maximum(gas.rows["b_kms"], 1.5 * instrument_b)
+    typical_b = np.maximum(tables.rows["b_kms"], 1.5 * instrument_b)
     weak = signals["per_column"] ** 2 / (1.2 * instrument_b)
     set_column_scales(scales, weak, most_column_information(signals, typical_b))
     # A sum's total and a column with a Gaussian prior are as stiff at any N.
-    totals = gas.rows["log_n"][gas.rows["stop_link"] > gas.rows["first_minus"]]
+    totals = tables.rows["log_n"][tables.rows["stop_link"] > tables.rows["first_minus"]]
     follows_signal = np.isin(np.arange(count), np.setdiff1d(signals["log_n"], totals)) & (gaussian == 0)
     free["kind"][(free["kind"] == COLUMN_AXIS) & ~follows_signal] = PLAIN_AXIS
 
     for kind in (VELOCITY_AXIS, WIDTH_AXIS):
-        _update_from_python(scales, np.arange(count), gas.every_row, kind)
+        _update_from_python(scales, np.arange(count), tables.every_row, kind)
         chosen = free["kind"] == kind
         free["gain"][chosen] = np.maximum(information[chosen] / (free["information"] + free["prior"])[chosen], 1.0)
     return scales

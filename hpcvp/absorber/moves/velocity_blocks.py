@@ -48,11 +48,11 @@ def _padded(lists: Sequence[list[int]]) -> Ints:
 
 def find_units(likelihood: Likelihood, values: Floats) -> Units:
     """`values` are the kernel's at the best fit."""
-    gas, free = likelihood.kernel.gas, likelihood.model.free
+    tables, free = likelihood.kernel.tables, likelihood.model.free
     rows, users = defaultdict(list), defaultdict(set)
-    for index, row in enumerate(gas.rows):
+    for index, row in enumerate(tables.rows):
         rows[row["z"]].append(index)
-        for value in gas.links["value"][row["first_link"] : row["stop_link"]]:
+        for value in tables.links["value"][row["first_link"] : row["stop_link"]]:
             users[value].add(row["z"])
     own = defaultdict(list)
     for value, redshifts in sorted(users.items()):

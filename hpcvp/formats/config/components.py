@@ -1,6 +1,7 @@
 """A config's `[[component]]` and `[[interloper]]` tables as components."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from hpcvp.absorber.model.atomic_data import C_KMS, AtomicData
 from hpcvp.absorber.model.components import Broadening, Component, Kind, constant_kind
@@ -28,17 +29,28 @@ def ions_of(config: Config, atomic: AtomicData, at: Locator) -> list[str]:
     return list(dict.fromkeys(ion.replace(" ", "") for table in config.component for ion in table.log_n))
 
 
+def uses_any(component: Component, names: Collection[str]) -> bool:
+    return any(name in names for name in component.own_parameters)
+
+
 class ComponentReader:
     def __init__(self, config: Config, atomic: AtomicData, values: Values, region_names: Sequence[str]) -> None:
         self.config, self.atomic, self.values, self.region_names = config, atomic, values, region_names
         self.at = values.at
         self._reference_masses: dict[str, float] = {}  # by b: a shared b is that of one ion wherever it is used
         self._tags: set[str] = set()
+        self._said_to_keep: dict[str, bool] = {}  # by z
 
     def read(self) -> tuple[Component, ...]:
         clouds = [c for index, table in enumerate(self.config.component) for c in self._cloud(table, index)]
         interlopers = [self._interloper(table, index) for index, table in enumerate(self.config.interloper)]
         return (*clouds, *interlopers)
+
+    def marked(self, component: Component) -> Component:
+        """With `keep` set. The values must have been made into parameters."""
+        return replace(
+            component, keep=self._said_to_keep.get(component.z, uses_any(component, self.values.with_own_limits))
+        )
 
     def _tag(self, name: str, where: str) -> str:
         tag = plain(name)
@@ -60,6 +72,8 @@ class ComponentReader:
         broadening = self._broadening(table, table.reference_mass_u or mass, b, at("thermal_fraction"))
         if broadening:
             self.values.keep_above(b, broadening.least_b_kms)
+        if table.keep is not None or table.broadening not in (None, "both", self.config.broadening):
+            self._said_to_keep[z] = table.keep is not False
         region = self._region(table.region, at("region"))
         components = []
         for written, density in table.log_n.items():

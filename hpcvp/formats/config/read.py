@@ -10,7 +10,7 @@ from hpcvp.absorber.model.components import CONSTANTS, Model, Simulation
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data
-from hpcvp.formats.config.components import ComponentReader, ions_of
+from hpcvp.formats.config.components import ComponentReader, ions_of, uses_any
 from hpcvp.formats.config.regions import RegionReader, file_options
 from hpcvp.formats.config.schema import Config, Shared, Value, VpfitConfig
 from hpcvp.formats.config.values import Values, changed, require_known, with_priors
@@ -61,9 +61,18 @@ def _standing_alone(config: Config, atom: PathLike | None, files: Sources, at: L
         files.record(Path(atom))
     values = Values(with_priors(Limits(), config.priors), config.parameters, at)
     reader = RegionReader(config, atomic, ions_of(config, atomic, at), values, files)
-    components = ComponentReader(config, atomic, values, [window.name for window in reader.windows]).read()
+    clouds = ComponentReader(config, atomic, values, [window.name for window in reader.windows])
+    components = clouds.read()
     regions = reader.read()
-    model = Model(values.parameters(), components, regions, atomic, inputs=files.inputs, notes=tuple(files.notes))
+    model = Model(
+        values.parameters(),
+        tuple(map(clouds.marked, components)),
+        regions,
+        atomic,
+        broadening=None if config.broadening == "both" else config.broadening,
+        inputs=files.inputs,
+        notes=tuple(files.notes),
+    )
     return model, [window.where for window in reader.windows]
 
 
@@ -92,6 +101,8 @@ def _pointed_at(
         replace(c, b_floor_kms=min(c.b_floor_kms, parameters[c.b].lower)) if parameters[c.b].free else c
         for c in model.components
     )
+    with_own_limits = {name for name, given in config.parameters.items() if given.limits}
+    components = tuple(replace(c, keep=uses_any(c, with_own_limits)) for c in components)
     regions = tuple(
         replace(region, masks_a=tuple(m for m in config.masks_a if m[0] <= region.hi_a and m[1] >= region.lo_a))
         for region in model.regions

@@ -156,6 +156,7 @@ class ComponentTable(Table):
     dalpha_ppm: Given | None = None
     dmu_ppm: Given | None = None
     region: int | str | None = None
+    keep: bool | None = None  # None: if it has limits or a broadening of its own
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from math import inf
+from math import inf, isclose
 
 from hpcvp.absorber.model.components import Kind, Parameter
 from hpcvp.absorber.model.default_limits import Limits
@@ -40,6 +40,7 @@ class Values:
     def __init__(self, limits: Limits, table: Mapping[str, Value], at: Locator) -> None:
         self.limits, self.table, self.at = limits, table, at
         self._uses: dict[str, _Use] = {}
+        self.with_own_limits: set[str] = set()  # filled by `parameters`
 
     def use(
         self,
@@ -88,6 +89,8 @@ class Values:
                 )
             lower = lower if given.fixed else max(lower, use.least)
             result[name] = changed(Parameter(name, use.kind, value, lower, upper), given, where)
+            if given.limits and not all(map(isclose, given.limits, (lower, upper))):
+                self.with_own_limits.add(name)
         return result
 
     def _merged(self, name: str) -> tuple[Value, float, str]:

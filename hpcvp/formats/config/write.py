@@ -43,7 +43,7 @@ def _top(model: Model, path: Path) -> Keys:
     builtin = builtin_atomic_data()
     if (model.atomic.lines, model.atomic.masses_u) != (builtin.lines, builtin.masses_u):
         keys["atom"] = store_atomic(model.atomic, path).name
-    for key in ("line_rule", "everywhere_nf", "lyman_limit_log_n", "error_scale"):
+    for key in ("line_rule", "everywhere_nf", "lyman_limit_log_n", "error_scale", "broadening"):
         if getattr(model, key) != getattr(Model, key):
             keys[key] = getattr(model, key)
     spans = sorted((r.spectrum_name, id(r.spectrum), r.lo_a, r.hi_a) for r in model.regions)
@@ -119,6 +119,8 @@ def _clouds(model: Model) -> list[Keys]:
         for component in run:
             if len(clouds) == start or component.ion in clouds[-1]["log_n"]:
                 clouds.append(_cloud(component))
+                if model.broadening == "thermal" and component.broadening is None:
+                    clouds[-1]["broadening"] = "turbulent"
             clouds[-1]["log_n"][component.ion] = _density(component)
             kind = constant_kind(component.ion)
             if component.constant != (None if component.ion in FOREST_IONS else kind.value):
@@ -134,6 +136,7 @@ def _cloud(component: Component) -> Keys:
         **_broadening(component.broadening),
         "b_floor_kms": component.b_floor_kms or None,
         "region": None if component.region is None else component.region + 1,
+        "keep": component.keep,  # or its limits, which are all written out, could pass for the user's own
     }
 
 
@@ -161,11 +164,8 @@ def _parameter(parameter: Parameter) -> Keys:
 
 
 def _names_in_use(model: Model) -> set[str | None]:
-    names = {name for region in model.regions for name in (region.continuum, region.slope, region.zero, region.shift)}
-    for c in model.components:
-        fraction = c.broadening.thermal_fraction if c.broadening else None
-        names |= {c.log_n, c.z, c.b, c.constant, fraction, *c.minus, *(c.scaled_by or ())}
-    return names
+    of_regions = {term.parameter for region in model.regions for term in region.terms}
+    return of_regions | {name for c in model.components for name in (*c.own_parameters, c.constant)}
 
 
 def table_text(header: str, keys: Mapping[str, Any]) -> str:

@@ -18,7 +18,7 @@ class TextbookMetropolis(Method):
         return self.target.from_prior(rng)
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
-        sizes = self.settings.step_fraction * (self.density.upper - self.density.lower)
+        sizes = self.settings.step_fraction * (self.density.prior.upper - self.density.prior.lower)
         x, current = chain.positions[0], chain.log_likelihoods[0]
         acceptance = metropolis.run(self.density, x, current, sizes, stage.steps_per_draw, chain.rng, draws)
         chain.log_likelihoods[0] = draws[-1, -1]
