@@ -169,6 +169,7 @@ class Model:
     sampler: Mapping[str, object] = field(default_factory=dict)  # fields of `Settings`
     inputs: Mapping[str, str] = field(default_factory=dict)  # SHA-256 of each file read, by its name
     notes: tuple[str, ...] = ()  # what the reader assumed, for `check`
+    warnings: tuple[str, ...] = ()  # what a reader or `init` noticed that must be shown with every result
 
     @property
     def free(self) -> list[Parameter]:

@@ -118,6 +118,7 @@ def _with_shared_keys(model: Model, config: Shared, path: Path) -> Model:
         name=path.stem if config.name is None else config.name,
         simulation=Simulation(**config.simulation.model_dump()) if config.simulation else None,
         sampler=config.sampler.model_dump(exclude_unset=True) if config.sampler else {},
+        warnings=(*config.warnings, *model.warnings),
         **config.model_dump(include=keys, exclude_none=True),
     )
     # Results are looked up under the plain name, so the first free label takes it.

@@ -212,6 +212,7 @@ class Shared(Table):
     everywhere_nf: Positive | None = None
     lyman_limit_log_n: Number | None = None
     error_scale: Positive | None = None
+    warnings: Texts = Field(default_factory=list)
     parameters: dict[str, Given] = Field(default_factory=dict)
     priors: PriorsTable = Field(default_factory=PriorsTable)
     sampler: Settings | None = None

@@ -49,6 +49,7 @@ def _top(model: Model, path: Path) -> Keys:
     spans = sorted((r.spectrum_name, id(r.spectrum), r.lo_a, r.hi_a) for r in model.regions)
     if any(a[:2] == b[:2] and b[2] < a[3] for a, b in pairwise(spans)):
         keys["allow_overlap"] = True
+    keys["warnings"] = model.warnings or None
     return keys
 
 
