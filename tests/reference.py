@@ -6,6 +6,22 @@ from scipy.special import erf, wofz
 C = 299792.458
 
 
+def line_depth(line, wavelength_a, centre_a, column, b_kms):
+    u = C / b_kms * (centre_a / wavelength_a - 1)
+    a = 1e-13 * line.gamma_per_s * line.wavelength_a / (4 * np.pi * b_kms)
+    return 1.497364e-15 * column * line.oscillator_strength * line.wavelength_a / b_kms * wofz(u + 1j * a).real
+
+
+def moved_by_alpha(line, dalpha):
+    return 1e8 / (1e8 / line.wavelength_a + (line.sensitivity or 0) * ((1 + dalpha) ** 2 - 1))
+
+
+def pixel_response(offset_kms, lo_kms, hi_kms, sigma_kms):
+    """How much light of each velocity a Gaussian instrument puts into the pixel from `lo_kms` to `hi_kms`."""
+    weights = erf((offset_kms - lo_kms) / sigma_kms / 2**0.5) - erf((offset_kms - hi_kms) / sigma_kms / 2**0.5)
+    return weights / weights.sum()
+
+
 def optical_depth(model, lines, wavelength_a, shift_kms=0.0):
     tau = np.zeros_like(wavelength_a)
     for placed in lines:
@@ -16,10 +32,8 @@ def optical_depth(model, lines, wavelength_a, shift_kms=0.0):
             if component.ion.startswith(("H2J", "HDJ")):
                 rest = line.wavelength_a * (1 + (line.sensitivity or 0) * x)
             else:
-                rest = 1e8 / (1e8 / line.wavelength_a + (line.sensitivity or 0) * ((1 + x) ** 2 - 1))
-            u = C / b * (rest * (1 + z) * (1 + shift_kms / C) / wavelength_a - 1)
-            a = 1e-13 * line.gamma_per_s * line.wavelength_a / (4 * np.pi * b)
-            tau += 1.497364e-15 * column * line.oscillator_strength * line.wavelength_a / b * wofz(u + 1j * a).real
+                rest = moved_by_alpha(line, x)
+            tau += line_depth(line, wavelength_a, rest * (1 + z) * (1 + shift_kms / C), column, b)
     return tau
 
 
@@ -39,8 +53,7 @@ def fluxes(likelihood, model=None, step_kms=0.1):
         seen = np.empty(len(edges))
         for i, (lo, hi) in enumerate(edges):
             near = slice(*np.searchsorted(v, [lo - 7 * sigma, hi + 7 * sigma]))
-            weights = erf((v[near] - lo) / sigma / 2**0.5) - erf((v[near] - hi) / sigma / 2**0.5)
-            seen[i] = weights @ transmission[near] / weights.sum()
+            seen[i] = pixel_response(v[near], lo, hi, sigma) @ transmission[near]
         lever = pixels.wavelength_a / (region.pivot_a or (region.lo_a + region.hi_a) / 2) - 1
         result.append(zero + (1 - zero) * (continuum + slope * lever) * seen)
     return result
