@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.2.0"
+
 _HOMES = {
     "load_model": "api.kinds",
     "init": "api.first_model",
@@ -11,6 +13,7 @@ _HOMES = {
     "simulate": "api.kinds",
     "metal_absorber": "api.examples",
     "hydrogen_absorber": "api.examples",
+    "demo": "api.demo",
     "run": "api.sampling",
     "sample": "api.sampling",
     "report": "api.reporting",
@@ -18,6 +21,7 @@ _HOMES = {
     "run_catalogue": "api.catalogues",
     "read_catalogue": "catalogue.table",
     "combine": "catalogue.combination",
+    "submit": "api.clusters",
     "status": "api.folders",
     "unblind": "api.folders",
     "paper": "api.papers",

@@ -1,60 +1,30 @@
 """How hot loops are compiled and cached, and how compiled code reaches a target that it was not compiled with."""
 
-import hashlib
-import os
 import platform
-import sys
-import tempfile
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
+from numba.core import ccallback, sigutils
 
-from hpcvp.jit.sources import sources_of
+from hpcvp.jit.cache import cache_for
 
 F = TypeVar("F", bound=Callable[..., Any])
 intrinsic: Any = extending.intrinsic  # callers leave out the first argument, which its annotations miss
 _njit: Any = numba.njit  # its annotations lack some options
 
 
-@cache
-def _cache_root() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    root = Path(os.environ.get("NUMBA_CACHE_DIR") or home) / "hpcvp"
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=root).close()
-    except OSError:  # compute nodes often have a read-only home
-        root = Path(tempfile.gettempdir()) / f"hpcvp-{os.getuid()}"
-        root.mkdir(mode=0o700, exist_ok=True)
-    return root
-
-
 def cpu_type() -> str:
     return f"{platform.machine()} {binding.get_host_cpu_name()}"
 
 
-@cache
-def _cache_folder(module: str) -> str:
-    # Nodes of two CPU types may share one home.
-    digest = hashlib.sha256(f"{numba.__version__} {cpu_type()}".encode())
-    for path in sources_of(module, Path(str(sys.modules[module].__file__))):
-        digest.update(path.read_bytes())
-    return str(_cache_root() / digest.hexdigest()[:16])
-
-
-def _cached(decorator: Callable[[F], Any], function: F) -> F:
-    users_folder = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = _cache_folder(function.__module__)  # type: ignore[attr-defined]
-    try:
-        return cast(F, decorator(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder  # type: ignore[attr-defined]
+def _cached(function: F, **options: Any) -> F:
+    dispatcher = _njit(**options)(function)
+    dispatcher._cache = cache_for(function, cpu_type())  # numba has no public way to choose a function's cache
+    return cast(F, dispatcher)
 
 
 # Not all of fast-math: infinities mark states that the prior excludes.
@@ -71,12 +41,12 @@ NO, YES = runtime_constants(False, True)
 
 def compiled(function: F) -> F:
     """Compile a function that Python calls, and keep the result between runs."""
-    return _cached(_njit(cache=True, **_OPTIONS), function)
+    return _cached(function, **_OPTIONS)
 
 
 def compiled_in_place(function: F) -> F:
     """As `compiled`, for a function that allocates nothing and so needs no reference counts."""
-    return _cached(_njit(cache=True, _nrt=False, **_OPTIONS), function)
+    return _cached(function, _nrt=False, **_OPTIONS)
 
 
 def helper(function: F) -> F:
@@ -91,7 +61,10 @@ def inlined(function: F) -> F:
 
 def exported(signature: Any, function: F) -> Any:
     """Compile a function to a C address, which `call` takes."""
-    return _cached(numba.cfunc(signature, cache=True, error_model="numpy"), function)
+    callback: Any = ccallback.CFunc(function, sigutils.normalize_signature(signature), {}, {"error_model": "numpy"})
+    callback._cache = cache_for(function, cpu_type())
+    callback.compile()
+    return callback
 
 
 @intrinsic
