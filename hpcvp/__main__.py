@@ -1,12 +1,12 @@
 """The `hpcvp` command."""
 
-import io
 import os
 import sys
 
+from hpcvp.cli import streams
 from hpcvp.ensemble import signals
 
-RESUMABLE_COMMANDS = ("run", "catalogue", "paper")
+RESUMABLE_COMMANDS = ("run", "catalogue", "paper", "demo")
 OWN_COMMAND = (sys.executable, "-P", "-m", "hpcvp")  # -P: no file in the working folder stands in for a module
 
 
@@ -16,8 +16,7 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     if sys.argv[1:2] and sys.argv[1] in RESUMABLE_COMMANDS:
         signals.listen()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a batch job's locale may have no Greek
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    streams.protect()
     from hpcvp.cli.app import execute
 
     execute()

@@ -1,4 +1,4 @@
-"""Writing that survives a kill or a full disk, and names that are safe for files."""
+"""Writing that survives a kill or a full disk and spares users' own files, and names that are safe for files."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hpcvp.errors import CannotWrite
+from hpcvp.errors import CannotWrite, InputError
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:
@@ -38,6 +38,37 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_atomically(path, (json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode())
+
+
+def bears(path: Path, mark: str) -> bool:
+    """Whether this is a file that holds `mark`, which is text that hpcvp puts in every file of that kind."""
+    try:
+        return mark.encode() in path.read_bytes()
+    except OSError:
+        return False
+
+
+def is_foreign(path: Path, mark: str | None = None) -> bool:
+    """Whether writing here would destroy something of the user's. With no `mark`, anything but an empty file is."""
+    try:
+        return path.stat().st_size > 0 and not (mark and bears(path, mark))
+    except OSError:
+        return False
+
+
+def foreign_file(path: Path) -> InputError:
+    return InputError(f"{path}: hpcvp did not write this, and leaves it as it is. Move it, or use another folder.")
+
+
+def refuse_foreign(path: Path, mark: str | None = None) -> None:
+    if is_foreign(path, mark):
+        raise foreign_file(path)
+
+
+def configs_folder() -> Path:
+    """The example configs. A wheel holds them inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
 
 
 def safe_name(name: str) -> str:

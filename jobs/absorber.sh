@@ -3,7 +3,8 @@
 #
 #     sbatch jobs/absorber.sh MODEL --out DIR [other options of hpcvp run]
 #
-# Activate hpcvp's environment first. Options before the script's name win over those below, as in
+# Activate hpcvp's environment first; where jobs inherit no variables (SBATCH_EXPORT=NONE), do so in this script.
+# SBATCH_* variables win over the options below, and options before the script's name over both, as in
 # `sbatch --partition=long --account=quasars --ntasks=8 jobs/absorber.sh ...`.
 #SBATCH --job-name=hpcvp
 #SBATCH --ntasks=4
@@ -19,6 +20,7 @@
 #     module load openmpi
 #     export MPI4PY_LIBMPI=libmpi.so.40
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+export SLURM_EXPORT_ENV=ALL  # the ranks get these variables, even where the job was submitted with none
 
 # pmi2 suits MPICH, and pmix Open MPI. --wait ends the ranks that are left if one of them dies.
 srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --wait=60 hpcvp run "$@"
@@ -26,6 +28,6 @@ status=$?
 
 # 75: stopped by the warning, with a checkpoint. 138: warned while still starting. At most 20 requeues.
 if (( (status == 75 || status == 138) && ${SLURM_RESTART_COUNT:-0} < 20 )); then
-    scontrol requeue "$SLURM_JOB_ID"
+    scontrol requeue "$SLURM_JOB_ID" || echo "Not finished, and not requeued. Submit it again to go on." >&2
 fi
 exit $status

@@ -17,6 +17,7 @@
 #SBATCH --open-mode=append
 
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+export SLURM_EXPORT_ENV=ALL  # the ranks get these variables, even where the job was submitted with none
 
 # Tasks of one rank need no MPI. For more, see absorber.sh.
 srun --mpi="${SLURM_MPI_TYPE:-pmi2}" --wait=60 hpcvp catalogue "$@"
@@ -25,6 +26,7 @@ status=$?
 # 75: stopped by the warning, with checkpoints. 138: warned while still starting.
 # 137, 139: one absorber killed a rank, and others are left. At most 20 requeues.
 if (( (status == 75 || (status >= 137 && status <= 139)) && ${SLURM_RESTART_COUNT:-0} < 20 )); then
-    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" ||
+        echo "Not finished, and not requeued. Submit it again to go on." >&2
 fi
 exit $status

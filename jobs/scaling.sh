@@ -14,6 +14,7 @@
 #     module load openmpi
 #     export MPI4PY_LIBMPI=libmpi.so.40
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+export SLURM_EXPORT_ENV=ALL  # the ranks get these variables, even where the job was submitted with none
 
 # No srun here: the command starts mpiexec itself, once for each number of ranks.
-hpcvp scaling --max-ranks "$SLURM_NTASKS" "$@"
+hpcvp scaling "$@"

@@ -64,7 +64,7 @@ def describe_check(likelihood: Likelihood) -> dict[str, Any]:
         about
         | {"chi2": likelihood.chi2(likelihood.start)}
         | counts
-        | {"regions": regions, "notes": notes, "left_out": left_out_lines(likelihood)}
+        | {"regions": regions, "notes": notes, "warnings": list(model.warnings), "left_out": left_out_lines(likelihood)}
     )
 
 
@@ -73,12 +73,15 @@ def check(source: Source, atom: File = None, setup: File = None) -> dict[str, An
     return describe_check(checked_likelihood(source, atom, setup))
 
 
-def write_model(model: Model, path: Path) -> list[str]:
-    """As TOML if the name ends in .toml, else as a fort.13. Returns sentences on what the format cannot hold."""
+def write_model(model: Model, path: Path, held_at: Path | None = None) -> list[str]:
+    """As TOML if the name ends in .toml, else as a fort.13. Returns sentences on what the format cannot hold.
+
+    With `held_at`, the file is written there, to be moved to `path` later.
+    """
     if path.suffix.lower() == ".toml":
-        formats.write_toml(model, path)
+        formats.write_toml(model, path, held_at)
         return []
-    return list(formats.write_fort13(model, path))
+    return list(formats.write_fort13(model, path, held_at))
 
 
 def fit(source: Source, atom: File = None, setup: File = None, *, out: File = None) -> dict[str, Any]:
@@ -118,7 +121,8 @@ def fit(source: Source, atom: File = None, setup: File = None, *, out: File = No
             }
     fitted = model.with_free_values(values)
     notes = [] if settled else [UNSETTLED]
-    return result | {"settled": settled, "notes": notes + (write_model(fitted, Path(out)) if out else [])}
+    notes += write_model(fitted, Path(out)) if out else []
+    return result | {"settled": settled, "notes": notes, "warnings": list(model.warnings)}
 
 
 def simulate(

@@ -9,29 +9,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hpcvp.api.running import Problem, merged_settings
+from hpcvp.api.examples import metal_absorber
+from hpcvp.api.running import Problem
 from hpcvp.api.sampling import absorber_problem, run
-from hpcvp.catalogue import ledger
-from hpcvp.catalogue.entries import Entry, read_entries
+from hpcvp.catalogue import first_models, ledger
+from hpcvp.catalogue.entries import BareSpectrum, Entry, read_entries
 from hpcvp.catalogue.ledger import Item
 from hpcvp.catalogue.table import write_table
 from hpcvp.catalogue.worker import Announce, Worker, queue_of, reason_for
 from hpcvp.ensemble import signals
 from hpcvp.ensemble.signals import stop_if_asked
 from hpcvp.ensemble.world import World, everyone
-from hpcvp.errors import InputError, Interrupted
-from hpcvp.files import safe_name
+from hpcvp.errors import CannotWrite, InputError, Interrupted
+from hpcvp.files import refuse_foreign, safe_name
 from hpcvp.results import blinding
 from hpcvp.results.folder import CHECKPOINT, SUMMARY
 from hpcvp.results.lock import STALE_SECONDS, locked
 from hpcvp.sampling.methods import METHODS
 from hpcvp.sampling.team import Team
+from hpcvp.settings import Settings, merged_settings
 
 DEFAULT_MAX_TIME = 7200.0  # seconds for each absorber
 MOST_TEAMS = 4  # with more, the default number of chains, and so the draws, would depend on the ranks
 
 
-def _problem(entry: Entry) -> Problem:
+def _stand_in(entry: Entry) -> Problem:
+    """A problem that needs the same compiled code as this row's, which may have no model yet."""
+    if isinstance(entry.model, BareSpectrum):
+        return absorber_problem(metal_absorber(2))
     return absorber_problem(entry.model, entry.atom, entry.setup)
 
 
@@ -39,7 +44,7 @@ def _compile(entries: list[Entry], options: Mapping[str, Any]) -> None:
     """Fill the cache from one rank, so that the others do not all compile at once."""
     for entry in entries:
         with suppress(Exception):  # the survey records what is wrong with this one
-            problem = _problem(entry)
+            problem = _stand_in(entry)
             target: Any = problem.target
             target.settle_on(target.written)
             settings = merged_settings(problem.sampler, options)
@@ -47,32 +52,73 @@ def _compile(entries: list[Entry], options: Mapping[str, Any]) -> None:
             return
 
 
-def _survey(entry: Entry, options: Mapping[str, Any]) -> Item:
+def _key(inputs: Mapping[str, Any], settings: Settings) -> str:
+    # A key must outlast releases, and the first had no `marginalise`.
+    left_out = {"ranks_per_chain"} | ({"marginalise"} if settings.marginalise is None else set())
+    return hashlib.sha256(repr((sorted(inputs.items()), settings.model_dump(exclude=left_out))).encode()).hexdigest()
+
+
+def _surveyed(item: Item, entry: Entry, folder: Path, options: Mapping[str, Any]) -> Item:
+    defaults = {"max_time": DEFAULT_MAX_TIME}
+    model = entry.model
+    if isinstance(model, BareSpectrum):
+        # Its key must be the same before and after `init`, which is left to the worker that claims the row.
+        request = first_models.request_of(model, entry.atom)
+        if not first_models.is_edited(folder, request):
+            settings = merged_settings(defaults, options)
+            return replace(item, key=_key(request, settings), max_time=settings.max_time)
+        model = folder / first_models.CONFIG
+    problem = absorber_problem(model, entry.atom, entry.setup)
+    settings = merged_settings(defaults, problem.sampler, options)
+    target: Any = problem.target
+    size = target.likelihood.pixel_count * len(target.names)
+    return replace(item, key=_key(target.fingerprint(), settings), size=size, max_time=settings.max_time)
+
+
+def _survey(entry: Entry, out: Path, options: Mapping[str, Any]) -> Item:
     stop_if_asked()
     ra, dec = entry.position or (None, None)
     item = Item(entry.name, f"{ledger.RUNS}/{safe_name(entry.name)}", ra, dec, entry.carried)
     try:
-        problem = _problem(entry)
-        settings = merged_settings({"max_time": DEFAULT_MAX_TIME}, problem.sampler, options)
+        return _surveyed(item, entry, out / item.folder, options)
     except Exception as error:  # noqa: BLE001 - one bad absorber stops no other
         return replace(item, error=reason_for(error))
-    target: Any = problem.target
-    identity = (sorted(target.fingerprint().items()), settings.model_dump(exclude={"ranks_per_chain"}))
-    key = hashlib.sha256(repr(identity).encode()).hexdigest()
-    return replace(item, key=key, size=target.likelihood.pixel_count * len(target.names), max_time=settings.max_time)
 
 
-def _open(table: Path, out: Path, items: list[Item], blind: bool) -> float | None:
+def _model_of(entry: Entry, folder: Path) -> Path:
+    spectrum = entry.model
+    if not isinstance(spectrum, BareSpectrum):
+        return spectrum
+
+    def write(config: Path) -> None:
+        from hpcvp.api.first_model import init
+
+        known: dict[str, Any] = {"z_em": spectrum.z_em, "atom": entry.atom}
+        try:
+            init(spectrum.file, spectrum.z, spectrum.fwhm_kms, config, progress=lambda _: stop_if_asked(), **known)
+        except CannotWrite:
+            raise
+        except InputError as error:
+            advice = "To give options, run `hpcvp init` yourself and name its config in the column `model`."
+            raise InputError(f"{error} {advice}") from error
+
+    return first_models.kept_config(folder, first_models.request_of(spectrum, entry.atom), write)
+
+
+def _open(table: Path, out: Path, items: list[Item], notes: list[str], blind: bool) -> float | None:
     """Record what is to be done. Returns the offset, if the catalogue is blinded."""
     if (out / CHECKPOINT).exists():
         raise InputError(f"{out}: holds a single run. Choose another --out.")
     with locked(out / ledger.CLAIMS, 2 * STALE_SECONDS):  # the tasks of an array must agree on one offset
+        refuse_foreign(out / ledger.MANIFEST, ledger.MANIFEST_MARK)
         if (out / ledger.TABLE).exists() and (table.samefile(out / ledger.TABLE) or not ledger.is_catalogue(out)):
             raise InputError(f"{out / ledger.TABLE}: the results would overwrite this table. Choose another --out.")
-        if blind and blinding.offset_of(out) is None and any(out.glob(f"{ledger.RUNS}/*/{SUMMARY}")):
+        offset_ppm = ledger.offset_of(out)
+        if blind and offset_ppm is None and any(out.glob(f"{ledger.RUNS}/*/{SUMMARY}")):
             raise InputError(f"{out}: holds unblinded results, so it is too late to blind it. Drop --blind.")
-        offset_ppm = blinding.blind(out) if blind else blinding.offset_of(out)
-        ledger.write_items(out, items)
+        if blind:
+            offset_ppm = blinding.blind(out)
+        ledger.write_items(out, items, notes)
     write_table(out)
     return offset_ppm
 
@@ -125,24 +171,25 @@ def run_catalogue(
     options: dict[str, Any] = settings | {"ranks_per_chain": per_chain}
     shared = {"atom": Path(atom) if atom else None, "setup": Path(setup) if setup else None}
     with signals.listening(), ExitStack() as cleanup:
-        listed = world.on_root(lambda: read_entries(table))
+        listed, notes = world.on_root(lambda: read_entries(table))
         entries = [replace(e, atom=e.atom or shared["atom"], setup=e.setup or shared["setup"]) for e in listed]
         if world.size > 1:
             world.on_root(lambda: _compile(entries, options))
-        mine = world.on_all(lambda: [_survey(entry, options) for entry in entries[world.rank :: world.size]])
+        mine = world.on_all(lambda: [_survey(entry, folder, options) for entry in entries[world.rank :: world.size]])
         found = {item.name: item for part in world.gather(mine) for item in part}
         items = [found[entry.name] for entry in entries] if world.is_root else []
         launch = world.broadcast(os.environ.get("SLURM_ARRAY_JOB_ID") or uuid.uuid4().hex)
         queue = world.on_root(lambda: queue_of(folder, items, launch))
         group = world.split(world.rank // _group_size(world.size, len(queue), ranks_per_absorber, per_chain))
         cleanup.callback(group.free)
-        offset_ppm = world.on_root(lambda: _open(Path(table), folder, items, blind))
+        offset_ppm = world.on_root(lambda: _open(Path(table), folder, items, notes, blind))
         by_name = {entry.name: entry for entry in entries}
 
         def sample(item: Item) -> dict[str, Any]:
             entry = by_name[item.name]
             own: dict[str, Any] = {"atom": entry.atom, "setup": entry.setup, "max_time": item.max_time}
-            return run(entry.model, folder / item.folder, blind=offset_ppm or False, world=group, **options | own)
+            model = group.on_root(lambda: _model_of(entry, folder / item.folder))
+            return run(model, folder / item.folder, blind=offset_ppm or False, world=group, **options | own)
 
         try:
             _work(world, Worker(folder, group, launch, sample, announce), queue)

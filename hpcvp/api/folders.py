@@ -1,22 +1,24 @@
 """The state of a run's or a catalogue's folder, and unblinding it. Neither needs MPI."""
 
-import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from hpcvp.catalogue import ledger
 from hpcvp.errors import InputError
+from hpcvp.files import is_foreign
 from hpcvp.results import blinding
-from hpcvp.results.folder import ASSETS, PAGE, STATUS, read_json
+from hpcvp.results.folder import ASSETS, PAGE, PAGE_MARK, STATUS, STATUS_MARK, WRITTEN, read_json, written_assets
 from hpcvp.results.lock import live_owner, locked
 
 JOB_SCRIPT = "job.sh"
-REPORT, BLINDED_REPORT = (PAGE, ASSETS), "report-while-blinded"
+BLINDED_REPORT = "report-while-blinded"
 
 
 def _run_status(folder: Path) -> dict[str, Any]:
     owner = live_owner(folder)
+    if is_foreign(folder / STATUS, STATUS_MARK):
+        raise InputError(f"{folder / STATUS}: hpcvp did not write this. Name the --out folder of a run or a catalogue.")
     if (folder / STATUS).exists() or not (owner or (folder / JOB_SCRIPT).exists()):
         found = read_json(folder / STATUS, "Name the --out folder of a run or a catalogue that has started.")
     else:
@@ -47,11 +49,14 @@ def status(out: str | Path) -> dict[str, Any]:
 
 
 def _retire_report(folder: Path) -> None:
-    for name in REPORT:
-        if (folder / name).exists():
-            (folder / BLINDED_REPORT).mkdir(exist_ok=True)
-            shutil.rmtree(folder / BLINDED_REPORT / name, ignore_errors=True)
-            (folder / name).replace(folder / BLINDED_REPORT / name)
+    page = [] if is_foreign(folder / PAGE, PAGE_MARK) else [folder / PAGE]
+    for path in (*page, *written_assets(folder), folder / ASSETS / WRITTEN):
+        if path.exists():
+            retired = folder / BLINDED_REPORT / path.relative_to(folder)
+            retired.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(retired)
+    with suppress(OSError):  # it stays if it holds files of the user's
+        (folder / ASSETS).rmdir()
 
 
 def unblind(out: str | Path) -> float:
@@ -59,18 +64,19 @@ def unblind(out: str | Path) -> float:
     from hpcvp.catalogue.table import write_table
 
     folder = Path(out).resolve()
-    if not blinding.is_blinded(folder):
+    if ledger.offset_of(folder) is None:
         raise InputError(f"{out}: not blinded, so there is nothing to do.")
     if folder.parent.name == ledger.RUNS and ledger.is_catalogue(folder.parent.parent):
         raise InputError(f"{out}: shares its offset with its catalogue. Unblind {folder.parent.parent} as a whole.")
     with ExitStack() as held:
         if ledger.is_catalogue(folder):
             held.enter_context(locked(folder / ledger.CLAIMS))
-            runs = [run for run in sorted(folder.glob(f"{ledger.RUNS}/*")) if run.is_dir()]
+            runs = ledger.run_folders(folder)
             claims = (folder / ledger.CLAIMS / ledger.RUNS / run.name for run in runs)
             if owner := next(filter(None, map(live_owner, (*runs, *claims))), None):
                 raise InputError(f"{out}: in use by {owner}. Wait for it to end, and then unblind.")
-            for run in filter(blinding.is_blinded, runs):
+            sealed = [run for run in runs if blinding.offset_of(run) is not None]  # refuses before any is changed
+            for run in sealed:
                 blinding.unseal(run, _retire_report)
             write_table(folder)
         return blinding.unseal(folder, _retire_report)  # last, so that an interrupted unblinding can be run again

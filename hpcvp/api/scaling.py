@@ -1,7 +1,6 @@
 """A scaling test of this machine."""
 
 import csv
-import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -9,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hpcvp.cluster.allocation import available_cores
 from hpcvp.errors import InputError
+from hpcvp.files import refuse_foreign
 from hpcvp.results.report.style import styled
 from hpcvp.scaling.cases import Case, plan
 from hpcvp.scaling.figure import scaling_figure
@@ -36,12 +37,13 @@ def measure_scaling(
     out, rows = Path(out), []
     if (out / TABLE).exists():
         raise InputError(f"{out}: holds a {TABLE} already, which is left as it is. Choose another --out.")
+    refuse_foreign(out / FIGURE)
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{out}: cannot write there ({error.strerror}). Choose another --out.") from error
     measured: dict[Case, dict[str, Any]] = {}
-    for case in plan(max_ranks or os.cpu_count() or 1, quick):
+    for case in plan(max_ranks or available_cores(), quick):
         run = replace(case, series="")
         if run not in measured:
             # Inside `out`, since other nodes cannot see this one's temporary folder. A failed run's log stays.

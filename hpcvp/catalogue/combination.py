@@ -8,7 +8,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.catalogue import estimates, ledger, sky
-from hpcvp.catalogue.measurements import HEADINGS, MU, Measurement, choose_columns, select
+from hpcvp.catalogue.measurements import HEADINGS, MU, Measurement, category, choose_columns, select
+from hpcvp.catalogue.table import current_table
 from hpcvp.errors import InputError
 from hpcvp.formats.tables import Table, column_name, read_table
 
@@ -59,8 +60,30 @@ def _cautions(table: Table, kept: Sequence[Measurement], mean: dict[str, Any]) -
         notes.append(f"{SCATTERED} Try --fit-scatter.")
     if repeated := len(kept) - len({m.row.cells for m in kept}):
         notes.append(f"{repeated} row(s) repeat an earlier one exactly, and count twice.")
+    if warned := sum(map(bool, _cells(table, kept, "warnings"))):
+        notes.append(f"{warned} row(s) have warnings on their input; read the column `warnings`.")
+    if {"true", "false"} <= set(_cells(table, kept, "marginalised")):
+        notes.append("Some rows are marginalised and some are as written. Compare them with --by marginalised.")
     counts = {meaning: _cells(table, kept, flag).count("true") for flag, meaning in FLAGS.items()}
     return notes + [f"{count} row(s) {meaning}." for meaning, count in counts.items() if count]
+
+
+def _read(source: Path, expect: Sequence[str]) -> Table:
+    """A catalogue's own table lags behind its runs, and a killed job leaves it so."""
+    if ledger.is_catalogue(source) and (source / ledger.RUNS).is_dir():
+        return current_table(source)
+    return read_table(source / ledger.TABLE if source.is_dir() else source, expect)
+
+
+def _groups(table: Table, kept: Sequence[Measurement], by: str) -> dict[str, list[Measurement]]:
+    """Each group is named by its first cell."""
+    column = table.require(column_name(by))
+    names: dict[str | float, str] = {}
+    groups: dict[str, list[Measurement]] = {}
+    for measurement in kept:
+        cell = table.text(measurement.row, column)
+        groups.setdefault(names.setdefault(category(cell), cell), []).append(measurement)
+    return groups
 
 
 def combine(
@@ -79,19 +102,18 @@ def combine(
 
     The arguments are the options of `hpcvp combine`.
     """
-    path = Path(source) / ledger.TABLE if Path(source).is_dir() else Path(source)
-    table = read_table(path, [*HEADINGS, *(column_name(name) for name in (value, error) if name)])
+    table = _read(Path(source), [*HEADINGS, *(column_name(name) for name in (value, error) if name)])
+    path = table.path
     columns = choose_columns(table, value, error, unit)
     kept, left_out = select(table, columns, where, add_scatter, include_unconverged)
     if not kept:
         counts = ", ".join(f"{count} {reason}" for reason, count in left_out.items()) or "it has none"
-        raise InputError(f"{path}: no row is left to combine ({counts}). Finish the runs, or relax the selection.")
+        advice = " ".join(["Finish the runs, or relax the selection.", *table.notes])
+        raise InputError(f"{path}: no row is left to combine ({counts}). {advice}")
     blinded = {cell == "true" for cell in _cells(table, kept, "blinded")}
     if len(blinded) > 1:
-        raise InputError(f"{path}: mixes blinded and unblinded rows. Run `hpcvp unblind` on the catalogue first.")
-    groups: dict[str, list[Measurement]] = {}
-    for measurement in kept if by else ():
-        groups.setdefault(table.text(measurement.row, table.require(column_name(by or ""))), []).append(measurement)
+        raise InputError(f"{path}: mixes blinded and unblinded rows. Unblind their runs, or add --where blinded=false.")
+    groups = _groups(table, kept, by) if by else {}
     mean = estimates.weighted_mean(*_arrays(kept), fit_scatter)
     dipole, notes = _dipole(table, kept, fit_scatter)
     return mean | {
@@ -101,5 +123,5 @@ def combine(
         "left_out": left_out,
         "subsets": {name: estimates.weighted_mean(*_arrays(groups[name]), fit_scatter) for name in sorted(groups)},
         "dipole": dipole,
-        "notes": _cautions(table, kept, mean) + notes,
+        "notes": _cautions(table, kept, mean) + notes + table.notes,
     }

@@ -4,18 +4,23 @@ No process is in charge. A worker claims an absorber with a lock that lapses if 
 ranks of one job, the tasks of an array, and a later attempt.
 """
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hpcvp.errors import InputError
-from hpcvp.files import write_json
+from hpcvp.files import bears, write_json
+from hpcvp.results import blinding
 from hpcvp.results.folder import SUMMARY, read_json
 from hpcvp.results.lock import live_owner
 
 MANIFEST, TABLE, RUNS, CLAIMS, OUTCOME = "catalogue.json", "catalogue.csv", "runs", ".claims", "outcome.json"
 CONVERGED, NOT_CONVERGED, FAILED = "converged", "not converged", "failed"
 RUNNING, STOPPED, PENDING = "running", "stopped", "pending"
+UNLISTED = "unlisted"
+FINISHED = (CONVERGED, NOT_CONVERGED)
+MANIFEST_MARK = '"carried": {'
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Item:
     size: float = 0.0  # the cost of a step, in arbitrary units
     max_time: float | None = None
     error: str = ""  # why it cannot be read
+    listed: bool = True  # False: only an earlier table had it
 
 
 @dataclass(frozen=True)
@@ -46,15 +52,42 @@ class Outcome:
 
 
 def is_catalogue(out: Path) -> bool:
-    return (out / MANIFEST).exists()
+    return bears(out / MANIFEST, MANIFEST_MARK)
 
 
-def write_items(out: Path, items: list[Item]) -> None:
-    write_json(out / MANIFEST, {"absorbers": [asdict(item) for item in items]})
+def run_folders(out: Path) -> list[Path]:
+    return [run for run in sorted(out.glob(f"{RUNS}/*")) if run.is_dir()]
+
+
+def offset_of(out: Path) -> float | None:
+    """As `blinding.offset_of`. A catalogue is blinded if its runs are, whatever a copy has left out."""
+    offset_ppm = blinding.offset_of(out)
+    if offset_ppm is None and is_catalogue(out) and any(map(blinding.is_blinded, run_folders(out))):
+        raise blinding.lost_key(out)
+    return offset_ppm
+
+
+def _manifest(out: Path) -> dict[str, Any]:
+    return read_json(out / MANIFEST, "Name the --out folder of a catalogue.")
+
+
+def write_items(out: Path, items: list[Item], notes: Sequence[str] = ()) -> None:
+    """The absorbers of earlier tables stay on record, so that no finished one drops out of sight."""
+    earlier = [Item(**item) for item in _manifest(out)["absorbers"]] if is_catalogue(out) else []
+    folders = {item.folder for item in items}
+    unlisted = [replace(item, listed=False) for item in earlier if item.folder not in folders]
+    write_json(out / MANIFEST, {"absorbers": [asdict(item) for item in (*items, *unlisted)], "notes": list(notes)})
 
 
 def read_items(out: Path) -> list[Item]:
-    return [Item(**item) for item in read_json(out / MANIFEST, "Name the --out folder of a catalogue.")["absorbers"]]
+    """Those of the latest table, and the finished ones of earlier tables."""
+    items = [Item(**item) for item in _manifest(out)["absorbers"]]
+    return [item for item in items if item.listed or _progress(out, item)[0] in FINISHED]
+
+
+def read_notes(out: Path) -> list[str]:
+    """What the reader of the latest table noticed."""
+    return list(_manifest(out).get("notes", ()))
 
 
 def claim_of(out: Path, item: Item) -> Path:
@@ -74,6 +107,16 @@ def read_outcome(out: Path, item: Item) -> Outcome:
 
 def standing(out: Path, item: Item) -> tuple[str, str]:
     """An absorber's status and the reason for it. A result for other inputs or settings does not count."""
+    status, reason = _progress(out, item)
+    if item.listed:
+        return status, reason
+    return UNLISTED, (
+        f"It is finished ({status}) but no longer in the input table, so no mean includes it. "
+        "List it again to count it, or remove its folder to drop it."
+    )
+
+
+def _progress(out: Path, item: Item) -> tuple[str, str]:
     if item.error:
         return FAILED, item.error
     outcome = read_outcome(out, item)
@@ -81,11 +124,12 @@ def standing(out: Path, item: Item) -> tuple[str, str]:
         return PENDING, ""
     if outcome.status == RUNNING and not live_owner(claim_of(out, item)):
         return STOPPED, "Its process was killed, or its node failed. The same command goes on with it."
-    if outcome.status in (CONVERGED, NOT_CONVERGED) and not (out / item.folder / SUMMARY).exists():
+    if outcome.status in FINISHED and not (out / item.folder / SUMMARY).exists():
         return PENDING, ""
     return outcome.status, outcome.reason
 
 
 def tally(rows: list[dict[str, Any]]) -> dict[str, int]:
     statuses = [row["status"] for row in rows]
-    return {status: statuses.count(status) for status in (CONVERGED, NOT_CONVERGED, FAILED, RUNNING, STOPPED, PENDING)}
+    counts = {status: statuses.count(status) for status in (*FINISHED, FAILED, RUNNING, STOPPED, PENDING)}
+    return counts | ({UNLISTED: statuses.count(UNLISTED)} if UNLISTED in statuses else {})

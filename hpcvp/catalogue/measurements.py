@@ -75,6 +75,12 @@ def choose_columns(table: Table, value: str | None, error: str | None, unit: str
     return Columns(value, error, _scale(table, value, unit), _scale(table, error, unit))
 
 
+def category(cell: str) -> str | float:
+    """Cells that differ only in letter case, or in how a number is spelled, are one value to select or group by."""
+    value = number(cell.replace(",", "."))
+    return cell.casefold() if value is None else value
+
+
 def condition(table: Table, text: str) -> Callable[[Row], bool]:
     """A test such as `source=Keck`, `outlier!=1` or `redshift>1.8`."""
     match = re.fullmatch(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", text.strip())
@@ -86,8 +92,7 @@ def condition(table: Table, text: str) -> Callable[[Row], bool]:
         cell = table.text(row, column)
         if sign in ORDERS:
             return ORDERS[sign](table.number(row, column), number(wanted) or 0.0)
-        by_number = number(wanted) is not None and number(cell.replace(",", ".")) == number(wanted)
-        return (by_number or cell.casefold() == wanted.casefold()) != (sign == "!=")
+        return (category(cell) == category(wanted)) != (sign == "!=")
 
     return holds
 

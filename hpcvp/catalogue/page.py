@@ -14,6 +14,7 @@ from hpcvp.results.text import number, with_error
 from hpcvp.symbols import SYMBOLS
 
 CAUTIONS = {"poor_fit": "poor fit", "prior_limited": "prior limit", "several_labels": "further labels"}
+CAUTIONS |= {"warnings": "warning"}
 
 
 def _converged(rows: Rows) -> Rows:
@@ -71,6 +72,8 @@ def _absorbers(rows: Rows) -> Section:
 
 def catalogue_page(name: str, rows: Rows) -> Page:
     """`rows` are those of `read_catalogue`."""
+    unlisted = [row["name"] for row in rows if row["status"] == ledger.UNLISTED]
+    rows = [row for row in rows if row["status"] != ledger.UNLISTED]
     blinded = {row["blinded"] for row in rows} - {None}
     if len(blinded) > 1:
         raise InputError(f"{name}: mixes blinded and unblinded results. Run `hpcvp unblind` on the catalogue first.")
@@ -88,7 +91,10 @@ def catalogue_page(name: str, rows: Rows) -> Page:
     ]
     counts = {meaning: sum(bool(row[flag]) for row in done) for flag, meaning in FLAGS.items()}
     findings = [f"{count} converged absorber(s) {meaning}." for meaning, count in counts.items() if count]
+    if unlisted:
+        findings.append(f"Finished, but no longer in the input table and so left out: {', '.join(unlisted)}.")
+    warnings = [f"{row['name']}: {row['warnings']}" for row in rows if row["warnings"]]
     state = {"converged": True, "blinded": any(blinded), "simulated": any(row["simulated"] for row in rows)}
     marks = ([] if is_whole else [f"INCOMPLETE: {len(done)} OF {len(rows)} CONVERGED"]) + words.marks_of(state)
     sections += [_failures(rows), _absorbers(rows)]
-    return Page(name, verdict, is_whole, reasons, marks, headlines, findings, sections)
+    return Page(name, verdict, is_whole, reasons, marks, headlines, findings, sections, warnings)

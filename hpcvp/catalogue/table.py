@@ -9,7 +9,7 @@ from hpcvp.catalogue import ledger
 from hpcvp.errors import InputError
 from hpcvp.files import write_atomically
 from hpcvp.formats.layout import is_numeric
-from hpcvp.formats.tables import column_name
+from hpcvp.formats.tables import Table, column_name, parse_table
 from hpcvp.results.folder import read_summary
 from hpcvp.results.text import is_constant
 from hpcvp.symbols import SYMBOLS
@@ -21,10 +21,9 @@ OF_RUN = ("delta_chi2", "start_is_best_minimum", "reduced_chi2", "poor_fit", "fr
 OF_RUN += ("simulated", "blinded")  # type: ignore[assignment]
 COLUMNS = (
     *("name", "status", "dalpha_ppm", *OF_CONSTANT, "prior_limited", "constant", "dmu_ppm", "dmu_error_ppm"),
-    *(*OF_RUN, "redshift", "ra", "dec", "folder", "reason", "several_labels"),
+    *(*OF_RUN, "redshift", "ra", "dec", "folder", "reason", "several_labels", "marginalised", "warnings"),
 )
-# A spreadsheet runs a cell that starts with one of the first four, and a reader takes the others for comments.
-UNSAFE_STARTS = ("=", "+", "-", "@", "#", "!")
+UNSAFE_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run the cell
 
 
 def _results(summary: dict[str, Any]) -> dict[str, Any]:
@@ -32,6 +31,7 @@ def _results(summary: dict[str, Any]) -> dict[str, Any]:
     cells = {key: summary[key] for key in (*OF_RUN, "redshift")}
     cells |= {"status": ledger.CONVERGED if summary["converged"] else ledger.NOT_CONVERGED}
     cells |= {"reason": " ".join(summary["reasons"])}
+    cells |= {"marginalised": summary.get("marginalised", False), "warnings": " ".join(summary.get("warnings", ()))}
     constants = [name for name in SYMBOLS if name in parameters]
     cells |= {name: parameters[name]["mean"] for name in constants}
     if "dmu_ppm" in constants:
@@ -48,9 +48,10 @@ def _row(out: Path, item: ledger.Item) -> dict[str, Any]:
     status, reason = ledger.standing(out, item)
     row: dict[str, Any] = dict.fromkeys(COLUMNS) | {"name": item.name, "status": status, "reason": reason}
     row |= {"folder": item.folder, "ra": item.ra, "dec": item.dec}
-    if status in (ledger.CONVERGED, ledger.NOT_CONVERGED):
+    if status in (*ledger.FINISHED, ledger.UNLISTED):
         try:
             row |= _results(read_summary(out / item.folder))
+            row |= {} if item.listed else {"status": status, "reason": reason}
         except InputError as error:
             row |= {"status": ledger.FAILED, "reason": str(error)}
     return row | {f"input_{key}" if column_name(key) in COLUMNS else key: cell for key, cell in item.carried.items()}
@@ -58,7 +59,9 @@ def _row(out: Path, item: ledger.Item) -> dict[str, Any]:
 
 def read_catalogue(out: str | Path) -> list[dict[str, Any]]:
     """The rows of a catalogue's table as they stand now, with None for an empty cell."""
-    return [_row(Path(out), item) for item in ledger.read_items(Path(out))]
+    rows = [_row(Path(out), item) for item in ledger.read_items(Path(out))]
+    empty = dict.fromkeys(column for row in rows for column in row)  # an earlier table may have had other columns
+    return [empty | row for row in rows]
 
 
 def _cell(value: Any) -> str | float:
@@ -76,6 +79,11 @@ def _as_csv(rows: list[dict[str, Any]]) -> bytes:
     # All text is quoted, so that no reader can take a semicolon in a reason for the delimiter.
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, r.values()) for r in rows)
     return text.getvalue().encode()
+
+
+def current_table(out: Path) -> Table:
+    """What `write_table` would write now."""
+    return parse_table(_as_csv(read_catalogue(out)).decode(), out / ledger.TABLE, COLUMNS)
 
 
 def write_table(out: Path) -> list[dict[str, Any]]:

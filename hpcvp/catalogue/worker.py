@@ -32,7 +32,7 @@ def is_due(out: Path, item: Item, launch: str) -> bool:
     status = ledger.standing(out, item)[0]
     if status == ledger.FAILED:
         return not item.error and ledger.read_outcome(out, item).launch != launch
-    return status not in (ledger.CONVERGED, ledger.NOT_CONVERGED)
+    return status not in ledger.FINISHED
 
 
 def queue_of(out: Path, items: list[Item], launch: str) -> list[Item]:

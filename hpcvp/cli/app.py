@@ -3,12 +3,14 @@
 import sys
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+import hpcvp
 from hpcvp.cli import catalogues, clusters, first_model, folders, models, papers, reporting, runs, scaling
 from hpcvp.cli.options import BAD_INPUT, RESUMABLE
+from hpcvp.cli.streams import confirm_output
 from hpcvp.ensemble.world import RankError, World, everyone, launched_rank
 from hpcvp.errors import InputError, Interrupted
 
@@ -20,6 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: list[Callable[..., None]] = [
+    runs.demo,
     first_model.init,
     models.check,
     models.fit,
@@ -39,6 +42,21 @@ for command in COMMANDS:
 app.command(context_settings=clusters.PASSES_ON)(clusters.submit)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"hpcvp {hpcvp.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _started_world() -> World:
     """The ranks, if MPI is running and sound. Commands that never started it do not start it to fail."""
     return everyone() if everyone.cache_info().currsize else World()
@@ -56,9 +74,17 @@ def _leave(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def execute() -> None:
+def _run_command() -> None:
     try:
         app(prog_name="hpcvp")
+    except SystemExit:  # every command that has finished ends so
+        confirm_output()
+        raise
+
+
+def execute() -> None:
+    try:
+        _run_command()
     except InputError as error:
         _leave(f"hpcvp: error: {error}", BAD_INPUT)
     except Interrupted as error:

@@ -33,18 +33,22 @@ def _catalogue_text(rows: list[dict[str, Any]]) -> list[str]:
             found = [SYMBOLS[constant], text.with_error(row["optimiser_ppm"], row["optimiser_error_ppm"])]
             found += [text.with_error(row[constant], row["error_ppm"]), f"{row['delta_chi2']:.1f}"]
         cells.append([row["name"], *found, row["status"]])
-    lines = [*text.table(cells), "", *(f"{row['name']}: {row['reason']}" for row in rows if row["status"] == "failed")]
+    lines = [*text.table(cells), ""]
+    lines += [f"{row['name']}: {row['reason']}" for row in rows if row["status"] in ("failed", "unlisted")]
+    lines += [f"{row['name']}: WARNING: {row['warnings']}" for row in rows if row["warnings"]]
     return lines + (["BLINDED: the values carry a hidden offset."] if any(row["blinded"] for row in rows) else [])
 
 
 def catalogue(
     table: Annotated[
-        Path, Argument(metavar="TABLE", help="CSV or ECSV with name and model; optionally atom, setup, ra and dec.")
+        Path, Argument(metavar="TABLE", help="CSV or ECSV with name and model, or name, spectrum, z and fwhm_kms.")
     ],
     out: options.Out,
     atom: options.Atom = None,
     setup: options.Setup = None,
     method: options.Method = None,
+    as_written: options.AsWritten = False,
+    marginalise: options.Marginalise = False,
     seed: options.Seed = None,
     chains: options.Chains = None,
     target_ess: options.TargetEss = None,
@@ -70,12 +74,14 @@ def catalogue(
     world = everyone()
     settings = {"method": method, "seed": seed, "chains": chains, "target_ess": target_ess, "max_time": max_time}
     settings |= {"ranks_per_chain": ranks_per_chain, "tries": tries, "ranks_per_absorber": ranks_per_absorber}
+    settings |= {"as_written": as_written or None, "marginalise": marginalise or None}
     rows = hpcvp.run_catalogue(table, out, atom=atom, setup=setup, blind=blind, announce=_announce, **settings)
+    notes = ledger.read_notes(out) if world.is_root else []
     counts = ledger.tally(rows)
     if world.is_root and as_json:
-        options.print_json({"counts": counts, "absorbers": rows})
+        options.print_json({"counts": counts, "absorbers": rows, "notes": notes})
     elif world.is_root:
-        print(*_catalogue_text(rows), f"{tally_line(counts)}; see {out / ledger.TABLE}", sep="\n")
+        print(*_catalogue_text(rows), *notes, f"{tally_line(counts)}; see {out / ledger.TABLE}", sep="\n")
     exit_together(world, next((code for status, code in EXIT_STATUSES.items() if counts[status]), options.DONE))
 
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 from typer import Exit
 
 from hpcvp.__main__ import OWN_COMMAND
+from hpcvp.cli.streams import relay_pipes
 from hpcvp.ensemble.world import World, launched_ranks
 from hpcvp.errors import InputError
 
@@ -37,6 +38,7 @@ def relaunch(ranks: int | None) -> None:
         )
     if ranks > 1:
         mpiexec = find_mpiexec()
+        relay_pipes()
         os.execve(mpiexec, [mpiexec, "-n", str(ranks), *OWN_COMMAND, *sys.argv[1:]], os.environ | {RELAUNCHED: "1"})
 
 

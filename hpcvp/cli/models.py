@@ -10,7 +10,7 @@ from hpcvp.api.reporting import PLOT_FORMATS
 from hpcvp.cli.options import Atom, Json, ModelFile, Setup, print_json
 from hpcvp.errors import InputError
 from hpcvp.results.orbit_text import orbit_as_text
-from hpcvp.results.text import table, with_error
+from hpcvp.results.text import table, warning_lines, with_error
 from hpcvp.symbols import SYMBOLS
 
 
@@ -49,7 +49,7 @@ def check(
         rows.append(
             [name, f"{region['lo_a']:.3f}", f"{region['hi_a']:.3f}", str(region["pixels"]), f"{region['chi2']:.1f}"]
         )
-    print(_title(result), "", *table(rows), "", *result["notes"], *result["left_out"], sep="\n")
+    print(_title(result), "", *table(rows), "", *result["notes"], *result["left_out"], *warning_lines(result), sep="\n")
     if plot:
         print("Wrote", ", ".join(result["plots"]))
 
@@ -89,7 +89,7 @@ def fit(
         f"χ²/ndf = {result['reduced_chi2']:.3f}; χ² was {result['start_chi2']:.2f} as written",
         sep="\n",
     )
-    print(*headlines, *result["notes"], sep="\n")
+    print(*headlines, *result["notes"], *warning_lines(result), sep="\n")
 
 
 def simulate(

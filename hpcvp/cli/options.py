@@ -6,9 +6,26 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from hpcvp.errors import InputError
+from hpcvp.files import configs_folder
+
 DONE, BAD_INPUT, NOT_CONVERGED, RESUMABLE = 0, 2, 3, 75
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A TOML config, or a VPFIT fort.13, fort.26 or fort.18.")]
+
+def _point_to_examples(model: Path) -> Path:
+    """The manual names its examples as a checkout has them."""
+    installed = configs_folder() / model.name
+    if model.parent == Path("configs") and not model.exists() and installed.is_file():
+        raise InputError(f"{model}: no such file here. Name the installed copy, {installed}, or run `hpcvp demo`.")
+    return model
+
+
+ModelFile = Annotated[
+    Path,
+    Argument(
+        metavar="MODEL", callback=_point_to_examples, help="A TOML config, or a VPFIT fort.13, fort.26 or fort.18."
+    ),
+]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")]
 Atom = Annotated[
     Path | None, Option(metavar="FILE", help="VPFIT's atom.dat. Default: ATOMDIR, one near the model, or built in.")
@@ -19,6 +36,11 @@ Setup = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results. The same command again resumes.")]
 Method = Annotated[str | None, Option(metavar="NAME", help="auto (the default), mtm (the paper's) or metropolis.")]
+AsWritten = Annotated[bool, Option("--as-written", help="Sample exactly the written model, with its own clouds.")]
+Marginalise = Annotated[
+    bool,
+    Option("--marginalise", help="Sample the number of clouds too. The default for auto where Δα/α or Δμ/μ is free."),
+]
 Seed = Annotated[int | None, Option(help="With the same --chains, it gives the same draws on any ranks. Default: 0.")]
 Chains = Annotated[int | None, Option(help="Independent chains. Default: 4, or one for each rank if that is more.")]
 TargetEss = Annotated[int | None, Option(help="Independent draws wanted of Δα/α. Default: 400.")]

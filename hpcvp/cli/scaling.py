@@ -18,7 +18,7 @@ def _show(row: dict[str, Any]) -> None:
 def scaling(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for scaling.csv and scaling.png.")],
     max_ranks: Annotated[
-        int | None, Option(min=1, help="The most ranks to try. Default: this machine's cores.")
+        int | None, Option(min=1, help="The most ranks to try. Default: the SLURM job's cores, or else this machine's.")
     ] = None,
     seconds: Annotated[float | None, Option(min=0.1, help="Sampling time of each run. Default: 30.")] = None,
     quick: Annotated[bool, Option("--quick", help="Tiny one-second runs, to see that it works.")] = False,

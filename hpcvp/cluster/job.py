@@ -1,5 +1,6 @@
 """What a job asks of SLURM."""
 
+import math
 import re
 import sys
 from dataclasses import dataclass
@@ -8,18 +9,22 @@ from pathlib import Path
 from hpcvp.errors import InputError
 
 LONGEST_WARNING_SECONDS = 300
+NO_LIMIT = ("unlimited", "infinite", "-1")
 _WORD = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.,+@:/-]*")
 _DIRECTIVE = re.compile(r"--[a-z][a-z-]*(=[A-Za-z0-9_.,+@:/%&|*\[\]=-]+)?")
 
 
-def seconds_in(limit: str) -> int:
-    """SLURM's forms: minutes, minutes:seconds, hours:minutes:seconds, days-hours[:minutes[:seconds]]."""
+def seconds_in(limit: str) -> float:
+    """SLURM's forms: minutes, minutes:seconds, hours:minutes:seconds, days-hours[:minutes[:seconds]]. 0 is no limit."""
+    if limit.lower() in NO_LIMIT:
+        return math.inf
     match = re.fullmatch(r"(?:([0-9]+)-)?([0-9]+(?::[0-9]+){0,2})", limit)
     if not match:
-        raise InputError(f"--time {limit}: not a SLURM time. Write minutes, HH:MM:SS or DAYS-HH:MM:SS.")
+        raise InputError(f"--time {limit}: not a SLURM time. Write minutes, HH:MM:SS, DAYS-HH:MM:SS or UNLIMITED.")
     parts = [int(part) for part in match[2].split(":")]
     units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-    return 86400 * int(match[1] or 0) + sum(part * unit for part, unit in zip(parts, units, strict=False))
+    seconds = 86400 * int(match[1] or 0) + sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return seconds or math.inf
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,22 @@ class Job:
 
     @property
     def warning_seconds(self) -> int:
-        return self.warn_seconds or min(seconds_in(self.time) // 4, LONGEST_WARNING_SECONDS)
+        return self.warn_seconds or int(min(seconds_in(self.time) / 4, LONGEST_WARNING_SECONDS))
+
+    @property
+    def sbatch_options(self) -> list[str]:
+        values = {
+            "partition": self.partition,
+            "account": self.account,
+            "array": self.array and f"1-{self.array}",
+            "nodes": self.nodes,
+            "ntasks": self.ranks,
+            "cpus-per-task": 1,
+            "mem-per-cpu": self.memory_per_rank,
+            "time": self.time,
+            "signal": f"USR1@{self.warning_seconds}",
+        }
+        return [*(f"--{key}={value}" for key, value in values.items() if value), *self.directives]
 
     @property
     def srun_mpi(self) -> str | None:

@@ -11,6 +11,8 @@ from hpcvp.formats.text import number
 COMMENTS = ("#", "!")
 SPREADSHEET_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?)")  # a cell, though it starts like a comment
 _DELIMITERS = ("\t", ";", ",", "|")
+_QUOTED_COMMENT = re.compile(r'\s*"\s*[#!](?:[^"]|"")*+"?[\s,;|"]*')  # as a spreadsheet saves one, alone in its row
+_BETWEEN_BLANKS = re.compile(r'"([^"]*)"|(?<=\s)[#!].*|(\S+)')  # a quoted cell, a comment, or a bare cell
 _MAX_PREAMBLE = 2000  # lines searched for the header
 _SAMPLE = 40  # rows that decide the delimiter
 
@@ -26,19 +28,24 @@ class Layout:
 
 def split(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
-        line = re.split(r"\s[#!]", line)[0]
         if '"' not in line:
-            return line.split()
-        return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', line)]
+            return re.split(r"\s[#!]", line)[0].split()
+        return [match[match.lastindex] for match in _BETWEEN_BLANKS.finditer(line) if match.lastindex]
     cells = next(csv.reader([line[:100_000].replace("\0", "")], delimiter=delimiter, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 
+def is_comment(line: str) -> bool:
+    """Quotes make a cell of `#1`, if other cells follow."""
+    start = line.lstrip(' \t"')
+    if not start.startswith(COMMENTS) or SPREADSHEET_ERROR.match(start):
+        return False
+    return not line.lstrip().startswith('"') or bool(_QUOTED_COMMENT.fullmatch(line))
+
+
 def holds_data(line: str) -> bool:
     """False for comments, blank rows, a spreadsheet's empty rows and rules drawn with dashes."""
-    start = line.lstrip(' \t"')
-    comment = start.startswith(COMMENTS) and not SPREADSHEET_ERROR.match(start)
-    return bool(line.strip(' \t,;|"-=+\xa0')) and not comment
+    return bool(line.strip(' \t,;|"-=+\xa0')) and not is_comment(line)
 
 
 def is_numeric(cell: str) -> bool:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hpcvp.errors import InputError
-from hpcvp.formats.layout import Layout, find_layout, holds_data, split
+from hpcvp.formats.layout import Layout, find_layout, holds_data, is_comment, is_numeric, split
 from hpcvp.formats.text import PathLike, number, read_text, suggestion
 
 
@@ -22,6 +22,17 @@ class Table:
     columns: tuple[str, ...]  # as `column_name` gives them; empty where the table has no header
     rows: tuple[Row, ...]
     units: Mapping[str, str] = field(default_factory=dict)  # by column, from brackets in its heading or from ECSV
+    commented_out: tuple[int, ...] = ()  # the lines of comments that look like rows
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.commented_out:
+            return []
+        lines = ", ".join(map(str, self.commented_out[:10])) + (", ..." if len(self.commented_out) > 10 else "")
+        return [
+            f"{len(self.commented_out)} row(s) of {self.path} start with # or !, and are left out as comments "
+            f"(line {lines}). To keep one, put its first cell in double quotes."
+        ]
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a column."""
@@ -77,7 +88,12 @@ def read_table(path: PathLike, expect: Collection[str] = ()) -> Table:
 
     `expect` lists column names, in lower case, that tell the header from a title line. The header may be a comment.
     """
-    lines = read_text(path).split("\n")
+    return parse_table(read_text(path), path, expect)
+
+
+def parse_table(text: str, path: PathLike, expect: Collection[str] = ()) -> Table:
+    """As `read_table`, for text in memory. `path` names it in messages."""
+    lines = text.split("\n")
     layout = find_layout(lines, lambda heading: column_name(heading) in expect)
     if layout is None:
         raise InputError(f"{path}: holds no rows.")
@@ -85,7 +101,26 @@ def read_table(path: PathLike, expect: Collection[str] = ()) -> Table:
     if table.rows and table.rows[-1].cells[0].lower().rstrip(":") in ("total", "sum", "mean", "average"):
         last = table.rows[-1]
         raise InputError(f"{path}, line {last.line}: {last.cells[0]!r} sums up the rows above it. Remove that row.")
-    return table
+    return replace(table, commented_out=_commented_out(lines, layout, table))
+
+
+def _commented_out(lines: Sequence[str], layout: Layout, table: Table) -> tuple[int, ...]:
+    """The comments below the header that have a row's cells, with numbers where every row has them."""
+    numeric = [i for i in range(layout.width) if table.rows and all(is_numeric(row.cells[i]) for row in table.rows)]
+    found = []
+    for count, line in enumerate(lines[layout.first :], layout.first + 1):
+        cells = split(line.lstrip(" \t#!"), layout.delimiter) if is_comment(line) else []
+        fits = len(cells) == layout.width or (layout.delimiter is not None and len(cells) < layout.width)
+        has_numbers = all(index < len(cells) and is_numeric(cells[index]) for index in numeric)
+        if not (fits and has_numbers and sum(map(bool, cells)) > 1):
+            continue
+        if 0 not in numeric and (name := re.match(r"[#!][0-9]+\b(?![.+-])", line)):
+            raise InputError(
+                f"{table.path}, line {count}: {name[0]} could be a name or begin a comment. To keep the row, put "
+                f"its first cell in double quotes. To leave it out, put a blank after the {line[0]}."
+            )
+        found.append(count)
+    return tuple(found)
 
 
 def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
@@ -111,13 +146,13 @@ def table_of(lines: Sequence[str], layout: Layout, path: PathLike) -> Table:
 def units_of(layout: Layout, path: PathLike) -> dict[str, str]:
     units = {column_name(text): match[1].strip() for text in layout.header if (match := _UNIT.search(text))}
     if any(line.startswith("# %ECSV") for line in layout.preamble):
-        import yaml
+        from astropy.table.meta import YamlParseError, get_header_from_yaml
 
         start = next(index for index, line in enumerate(layout.preamble) if line.startswith("# %ECSV"))
-        text = "\n".join(line[2:] for line in layout.preamble[start + 1 :] if line.startswith("# "))
+        header = [line[2:] for line in layout.preamble[start + 1 :] if line.startswith("# ")]
         try:
-            described = yaml.load(text, yaml.BaseLoader)["datatype"]  # this loader builds only strings
-            units |= {column_name(column["name"]): column["unit"] for column in described if "unit" in column}
-        except (yaml.YAMLError, KeyError, TypeError):
+            described = get_header_from_yaml(header)["datatype"]
+            units |= {column_name(str(one["name"])): str(one["unit"]) for one in described if "unit" in one}
+        except (YamlParseError, KeyError, TypeError):
             raise InputError(f"{path}: its ECSV header is damaged, so the columns' units are unknown.") from None
     return units

@@ -71,7 +71,8 @@ def read_velocities(path: PathLike, unit: str | None = None) -> Velocities:
         raise InputError(f"{path}: its heading contradicts velocity_unit = {unit!r}. Correct one of them.")
     if of_error and not (unit or of_velocity):
         raise InputError(f"{path}: gives a unit for the errors but none for the velocities. Add it, as in 'rv (m/s)'.")
-    notes = () if unit or of_velocity else (f"{path} gives no unit for its velocities, so they are taken as m/s.",)
+    assumed = () if unit or of_velocity else (f"{path} gives no unit for its velocities, so they are taken as m/s.",)
+    notes = (*assumed, *table.notes)
     of_velocity = of_velocity or METRES_PER_SECOND[unit or "m/s"]
     return Velocities(values[:, 0].copy(), values[:, 1] * of_velocity, values[:, 2] * (of_error or of_velocity), notes)
 

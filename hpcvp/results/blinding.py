@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hpcvp.errors import InputError
-from hpcvp.files import write_json
-from hpcvp.results.folder import read_json
+from hpcvp.files import bears, write_atomically, write_json
+from hpcvp.results.folder import SUMMARY, read_json
 from hpcvp.results.lock import locked
 from hpcvp.results.text import is_constant
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from hpcvp.results.hdf5 import Result
 
 SEALED, KEY = ".sealed", "offset.json"
+# `cp DIR/*` leaves out the sealed folder, but takes this along.
+NOTICE = "hpcvp-blinded.txt"
+NOTICE_TEXT = f"This folder is blinded. A copy of it needs the hidden folder {SEALED}/ to be resumed or unblinded.\n"
 OFFSET_PPM = (5.0, 50.0)  # its size; the sign is random too
 LOCATIONS = ("mean", "median", "q025", "q16", "q84", "q975", "optimiser", "best_fit")
 # With the model file at hand, these would give the offset away.
@@ -27,13 +30,25 @@ WITHHELD, WITHHELD_PHRASE = ("start",), "from its starting value"
 
 
 def is_blinded(folder: Path) -> bool:
-    return (folder / SEALED / KEY).exists()
+    """Folders from before version 0.2 have no notice, and only their summary tells of a lost key."""
+    return (folder / SEALED / KEY).exists() or (folder / NOTICE).exists() or bears(folder / SUMMARY, '"blinded": true')
+
+
+def lost_key(folder: Path) -> InputError:
+    return InputError(
+        f"{folder}: is blinded, but has lost the hidden folder {SEALED}/ that holds its offset, as `cp DIR/*` would "
+        f"cause. Copy {SEALED}/ from the original folder into this one, or start afresh in another."
+    )
 
 
 def offset_of(folder: Path) -> float | None:
-    """The offset of a blinded folder."""
+    """None if the folder is not blinded. One that is, but has lost its offset, is refused."""
     path = folder / SEALED / KEY
-    return float(read_json(path, "Restore it from a copy.")["offset_ppm"]) if path.exists() else None
+    if path.exists():
+        return float(read_json(path, "Restore it from a copy.")["offset_ppm"])
+    if is_blinded(folder):
+        raise lost_key(folder)
+    return None
 
 
 def blind(folder: Path, offset_ppm: float | None = None) -> float:
@@ -44,6 +59,7 @@ def blind(folder: Path, offset_ppm: float | None = None) -> float:
         known = offset_ppm if offset_ppm is not None else chance.choice((-1, 1)) * chance.uniform(*OFFSET_PPM)
         (folder / SEALED).mkdir(parents=True, exist_ok=True)
         write_json(folder / SEALED / KEY, {"offset_ppm": known})
+    write_atomically(folder / NOTICE, NOTICE_TEXT.encode())
     return known
 
 
@@ -67,10 +83,10 @@ def unseal(folder: Path, first: Callable[[Path], None]) -> float:
         raise InputError(f"{folder}: not blinded, so there is nothing to do.")
     with locked(folder):
         first(folder)
-        for path in sorted((folder / SEALED).iterdir(), key=lambda path: path.name == KEY):
-            if path.name == KEY:  # last, so that an interrupted unblinding can be run again
-                path.unlink()
-            else:
+        for path in sorted((folder / SEALED).iterdir()):
+            if path.name != KEY:
                 path.replace(folder / path.name)
+        (folder / NOTICE).unlink(missing_ok=True)
+        (folder / SEALED / KEY).unlink()  # last, so that an interrupted unblinding can be run again
         (folder / SEALED).rmdir()
     return offset_ppm

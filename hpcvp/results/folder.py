@@ -12,6 +12,10 @@ if TYPE_CHECKING:
 POSTERIOR, SUMMARY, CHECKPOINT, STATUS = "posterior.h5", "summary.json", "checkpoint.h5", "status.json"
 BEST_FIT_TOML, BEST_FIT_13 = "best_fit.toml", "best_fit.13"
 PAGE, ASSETS = "report.html", "report"
+WRITTEN = ".written"  # among the assets: the names of the last report's files
+# Text that every release has put in these files, by which they are told from a user's own.
+STATUS_MARK = '"target_ess": '
+PAGE_MARK = '<div id="verdict"><strong>'
 
 
 def read_json(path: Path, advice: str) -> dict[str, Any]:
@@ -21,6 +25,13 @@ def read_json(path: Path, advice: str) -> dict[str, Any]:
         raise InputError(f"{path}: {error.strerror}. {advice}") from error
     except (ValueError, TypeError) as error:
         raise InputError(f"{path}: not a file that hpcvp wrote ({error}). {advice}") from error
+
+
+def written_assets(folder: Path) -> list[Path]:
+    """The figures and tables of the folder's last report. A user's files may lie among them."""
+    listing = folder / ASSETS / WRITTEN
+    names = listing.read_text("utf-8").split() if listing.is_file() else []
+    return [folder / ASSETS / Path(name).name for name in names]
 
 
 def read_summary(folder: str | Path) -> dict[str, Any]:

@@ -11,8 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hpcvp.errors import CannotWrite, InputError
+from hpcvp.files import foreign_file
 
 LOCK = ".lock"
+LOCK_START = b'{"host": '
 HEARTBEAT_SECONDS, STALE_SECONDS, PATIENCE_SECONDS = 10.0, 120.0, 2.0
 
 
@@ -35,8 +37,18 @@ def _this_job() -> dict[str, str]:
     return {"job": os.environ.get("SLURM_JOB_ID", ""), "restart": os.environ.get("SLURM_RESTART_COUNT", "0")}
 
 
+def _is_users_file(path: Path) -> bool:
+    """A lock that is being written, or that a crash or a full disk cut short, still begins as every lock does."""
+    try:
+        return not LOCK_START.startswith(path.read_bytes()[: len(LOCK_START)].rstrip(b"\0"))
+    except OSError:
+        return False
+
+
 def live_owner(folder: Path) -> str | None:
     """Who is writing to the folder now, if anyone. This never relies on flock, which Lustre and NFS may lack."""
+    if _is_users_file(folder / LOCK):
+        return None
     try:
         age = time.time() - (folder / LOCK).stat().st_mtime
     except OSError:
@@ -103,6 +115,8 @@ class Lock:
         return True
 
     def _remove_stale(self) -> None:
+        if _is_users_file(self._path):
+            raise foreign_file(self._path)
         try:
             self._path.unlink(missing_ok=True)
         except OSError as error:

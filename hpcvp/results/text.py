@@ -60,6 +60,11 @@ def _bullets(sentences: Iterable[str]) -> list[str]:
     return [textwrap.fill(sentence, WIDTH, initial_indent="  - ", subsequent_indent="    ") for sentence in sentences]
 
 
+def warning_lines(result: Mapping[str, Any]) -> list[str]:
+    """What a reader or `init` noticed. Older summaries have no such list."""
+    return [f"WARNING: {warning}" for warning in result.get("warnings", ())]
+
+
 def _names(names: Sequence[str]) -> str:
     return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
@@ -105,6 +110,7 @@ def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
     lines = [
         f"{summary['name']}{''.join(f' [{mark}]' for mark in marks)}: {verdict}",
         *_bullets(summary["reasons"]),
+        *warning_lines(summary),
         "",
     ]
     lines += _constants(summary)

@@ -21,7 +21,7 @@ def measure(case: Case, folder: Path, seconds: float) -> dict[str, Any]:
     write_toml(metal_absorber(builtin_atomic_data(), case.clouds, pixel_kms=case.pixel_kms), folder / "model.toml")
     options: dict[str, object] = {"--method": case.method, "--chains": case.chains, "--ranks": case.ranks}
     options |= {"--ranks-per-chain": case.ranks_per_chain, "--max-time": seconds, "--target-ess": UNREACHABLE_ESS}
-    words = [*OWN_COMMAND, "run", str(folder / "model.toml"), "--out", str(folder / "run")]
+    words = [*OWN_COMMAND, "run", str(folder / "model.toml"), "--out", str(folder / "run"), "--as-written"]
     with (folder / "log.txt").open("w") as log:
         process = subprocess.Popen(words + [f"{key}={value}" for key, value in options.items()], stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)

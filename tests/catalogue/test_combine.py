@@ -49,6 +49,22 @@ def test_rows_that_did_not_converge_are_left_out_and_counted(combine):
     assert result["mean_ppm"] == pytest.approx(3) and "NOT CONVERGED" in result["notes"][0]
 
 
+def test_a_quoted_name_is_no_comment_and_a_row_that_is_one_is_counted(combine):
+    rows = ['"#1",100,1', '"!x",20,1', "B,0,1", "#C,50,1", "# refitted, twice", '"# a remark, as saved",,', "D,0,1"]
+    result = combine("\n".join(["name,dalpha_ppm,error_ppm", *rows]))
+    assert (result["count"], result["mean_ppm"]) == (4, pytest.approx(30))
+    assert result["notes"][-1].startswith("1 row(s)") and "(line 5)" in result["notes"][-1]
+    assert combine('name dalpha_ppm error_ppm\n"Q #1" 6 1 # a remark\n"#2" 0 1\n')["mean_ppm"] == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("first", "second"), [("VLT", "vlt"), ("1", "1.0")])
+def test_by_and_where_agree_on_which_cells_are_the_same(combine, first, second):
+    text = f"dalpha_ppm,error_ppm,source\n1,1,{first}\n3,1,{second}\n0,1,7\n"
+    subsets = combine(text, by="source")["subsets"]
+    assert set(subsets) == {first, "7"}
+    assert subsets[first]["mean_ppm"] == combine(text, where=[f"source={second}"])["mean_ppm"] == pytest.approx(2)
+
+
 def test_the_fitted_scatter_brings_chi2_to_the_degrees_of_freedom(combine):
     text = "dalpha_ppm,error_ppm\n-5,3\n0,3\n5,3\n"
     result = combine(text, fit_scatter=True)

@@ -14,8 +14,10 @@ from typer.testing import CliRunner
 import hpcvp
 from hpcvp.catalogue import ledger
 from hpcvp.catalogue.entries import read_entries
+from hpcvp.catalogue.page import catalogue_page
 from hpcvp.catalogue.worker import queue_of
 from hpcvp.cli.app import app
+from hpcvp.results.folder import PAGE_MARK
 from hpcvp.results.lock import locked
 
 NAMES = ["=1+1", '../../it\'s "$(touch pwned)"']
@@ -100,6 +102,36 @@ def test_a_rerun_does_only_what_is_left_and_the_exit_status_shows_a_failure(agai
     assert run(again)[1] == ["broken"]
 
 
+def test_a_finished_row_outlives_its_table_but_leaves_the_mean(first, again):
+    (again / "other.csv").write_text(f"name,model,survey\n{NAMES[0]},a0.toml,new\n")
+    result = command("catalogue", again / "other.csv", "--out", again / "out", "--method", "mtm")
+    assert result.exit_code == 0 and "1 converged, 1 unlisted" in result.output
+    listed, unlisted = written(again)
+    assert (unlisted["name"], unlisted["status"], unlisted["telescope"]) == (NAMES[1], "unlisted", "VLT; UVES")
+    assert (float(unlisted["dalpha_ppm"]), listed["survey"]) == (first[1][2]["dalpha_ppm"], "new")
+    mean = hpcvp.combine(again / "out")
+    assert mean["mean_ppm"] == pytest.approx(first[1][0]["dalpha_ppm"]) and mean["left_out"] == {"unlisted": 1}
+    rows, done = run(again)
+    assert done == [] and rows[2] == first[1][2]
+
+
+def test_combine_reads_a_folders_runs_and_not_its_last_table(first, again):
+    table = again / "out/catalogue.csv"
+    table.write_text("".join(table.read_text().splitlines(keepends=True)[:2]))  # as a killed job would leave it
+    assert (hpcvp.combine(table)["count"], hpcvp.combine(again / "out")["count"]) == (1, 2)
+
+
+def test_a_runs_warnings_and_its_kind_reach_the_table_the_mean_and_the_page(first, again):
+    path = again / "out" / first[1][0]["folder"] / "summary.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"warnings": ["Errors look off."], "marginalised": True}))
+    printed = command("catalogue", again / "table.csv", "--out", again / "out", "--method", "mtm").output
+    assert f"{NAMES[0]}: WARNING: Errors look off." in printed
+    cells = [(row["warnings"], row["marginalised"]) for row in written(again)]
+    assert cells == [("Errors look off.", "true"), ("", ""), ("", "false")]
+    assert "1 row(s) have warnings" in " ".join(hpcvp.combine(again / "out")["notes"])
+    assert catalogue_page("c", hpcvp.read_catalogue(again / "out")).warnings == [f"{NAMES[0]}: Errors look off."]
+
+
 def test_a_changed_model_withdraws_its_old_number(again):
     before = written(again)
     write_model(again / "a0.toml", seed=9)
@@ -141,7 +173,7 @@ def test_an_absorber_that_keeps_killing_its_process_goes_last(tmp_path):
 def test_a_row_that_no_job_has_taken_up_gives_status_75(tmp_path):
     table = write_catalogue(tmp_path, 1)
     with locked(tmp_path / "out/runs/a0"):  # as a plain `hpcvp run` on its folder would
-        assert command("catalogue", table, "--out", tmp_path / "out").exit_code == 75
+        assert command("catalogue", table, "--out", tmp_path / "out", "--as-written").exit_code == 75
 
 
 def test_further_labels_are_flagged(tmp_path):
@@ -184,11 +216,13 @@ def test_a_blinded_catalogue_shows_no_true_value_until_it_is_unblinded(first, ag
         hpcvp.unblind(out / true[0]["folder"])
     for folder in (out, out / true[0]["folder"]):
         (folder / "report").mkdir()
-        (folder / "report.html").touch()
+        (folder / "report.html").write_text(PAGE_MARK)
+        (folder / "report/mine.txt").write_text("mine")
     offset_ppm = hpcvp.unblind(out)
     assert abs(offset_ppm) >= 5 and all(np.allclose(shift, offset_ppm) for shift in shifts)
     assert [row["dalpha_ppm"] for row in written(again)] == [row["dalpha_ppm"] for row in written(first[0])]
     assert {path.parent.name for path in out.rglob("report.html")} == {"report-while-blinded"}
+    assert [path.parent.name for path in out.rglob("mine.txt")] == ["report"] * 2
     assert not hpcvp.combine(out)["blinded"] and not list(out.rglob(".sealed")) and run(again)[1] == []
 
 
@@ -207,6 +241,12 @@ def test_an_unblinded_best_fit_finds_its_spectra(tmp_path):
         ("name,model\nA,a.toml\na,b.toml\n", "line 3: the name 'a' is on line 2 too"),
         ("name,modle\nA,a.toml\n", "Did you mean 'modle'"),
         ("name,model\nA,\nB,b.toml\n", "line 2: has no model"),
+        ("name,spectrum,z\nA,a.txt,1\n", "needs a column 'fwhm_kms'"),
+        ("name,spectrum,z,fwhm (A)\nA,a.txt,1,0.1\n", "in km/s"),
+        ("name,spectrum,z,fwhm_kms\nA,a.txt,,6\n", "line 2, column 'z'"),
+        ("name,model\n#1,a.toml\nB,b.toml\n", "line 2: #1 could be a name"),
+        ("name,model,ra,dec\nA,a.toml,10,n/a\n", "line 2: is no place on the sky"),
+        ("name,model,ra,dec\nA,a.toml,10:60:00,5\n", "line 2: is no place on the sky"),
         ("name,model\n", "lists no absorbers"),
         ("name,model,ra,dec\nA,a.toml,10,95\n", "line 2: is no place on the sky"),
         ("name,model,ra\nA,a.toml,10\n", "needs a column 'dec'"),
@@ -216,6 +256,24 @@ def test_a_bad_table_is_refused(tmp_path, text, message):
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(hpcvp.InputError, match=message):
         read_entries(tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize(
+    ("ra", "dec", "expected"),
+    [
+        ("01:20:00", "-00:30:00", (20, -0.5)),
+        ("1h 20m 00s", "−0° 30′ 00″", (20, -0.5)),
+        ("01 19 60.0", "'+21 30 00", (20, 21.5)),
+        ("20d00m00s", "21:30", (20, 21.5)),
+        ("20.0", "-0.5", (20, -0.5)),
+        ("n/a", "N/A", None),
+        ("--", "", None),
+    ],
+)
+def test_positions(tmp_path, ra, dec, expected):
+    (tmp_path / "table.csv").write_text(f"name,model,ra,dec\nA,a.toml,{ra},{dec}\n")
+    (entry,), _ = read_entries(tmp_path / "table.csv")
+    assert entry.position == (expected and pytest.approx(expected))
 
 
 def test_the_input_table_is_never_overwritten(tmp_path):
@@ -230,5 +288,5 @@ def test_ecsv_with_units(tmp_path):
 
     columns = {"name": ["a b"], "model": ["x y.13"], "ra": [2.0], "dec": [-5.0]}
     Table(columns, units={"ra": "hourangle", "dec": "deg"}).write(tmp_path / "table.ecsv")
-    (entry,) = read_entries(tmp_path / "table.ecsv")
+    (entry,), _ = read_entries(tmp_path / "table.ecsv")
     assert (entry.name, entry.model, entry.position) == ("a b", tmp_path / "x y.13", (30, -5))

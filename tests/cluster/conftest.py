@@ -38,6 +38,7 @@ ReturnToService=2
 KillWait=5
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=4000
 PartitionName=debug Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+PartitionName=other Nodes=ALL MaxTime=INFINITE State=UP
 """
 
 
@@ -46,11 +47,11 @@ class Cluster:
         self.inside = ["nsenter", f"--net=/proc/{namespace_pid}/ns/net"]
         self.env = {"SLURM_CONF": f"{home}/slurm.conf", "PATH": PATH}
 
-    def run(self, *command, cwd=None):
-        return finished(self.inside, *command, env=self.env, cwd=cwd)
+    def run(self, *command, cwd=None, env=None):
+        return finished(self.inside, *command, env=self.env | (env or {}), cwd=cwd)
 
-    def ask(self, *command, cwd=None):
-        done = self.run(*command, cwd=cwd)
+    def ask(self, *command, cwd=None, env=None):
+        done = self.run(*command, cwd=cwd, env=env)
         assert done.returncode == 0, done.stdout
         return done.stdout.strip()
 

@@ -1,11 +1,13 @@
 """The script that `hpcvp submit` writes, and what it refuses."""
 
+import math
 import shlex
 
 import pytest
 from ensemble.launching import write_catalogue
 from typer.testing import CliRunner
 
+import hpcvp
 from hpcvp import InputError
 from hpcvp.cli.app import app
 from hpcvp.cluster.job import seconds_in
@@ -28,6 +30,15 @@ def test_the_script_holds_the_options_of_both_kinds(dry_run, tmp_path):
     assert " run a0.toml --out o --tries 4 --start a1.toml --blind\n" in script and not (tmp_path / "o").exists()
 
 
+def test_the_function_writes_the_commands_script(dry_run):
+    result = hpcvp.submit("a0.toml", "o", ranks=2, time="UNLIMITED", target_ess=900, as_written=True, dry_run=True)
+    assert result["script"] == dry_run("a0.toml --out o -n 2 --time UNLIMITED --target-ess 900 --as-written").output
+    assert " run a0.toml --out o --target-ess 900 --as-written\n" in result["script"] and result["job"] is None
+    assert " --marginalise\n" in dry_run("table.csv --out o --marginalise").output
+    with pytest.raises(InputError, match="target-es"):
+        hpcvp.submit("a0.toml", "o", target_es=900, dry_run=True)
+
+
 def test_a_table_becomes_an_array_no_longer_than_itself(dry_run):
     script = dry_run("table.csv --out o").output
     assert 'scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"' in script
@@ -45,6 +56,7 @@ def test_a_table_becomes_an_array_no_longer_than_itself(dry_run):
         ("a0.toml --time 4h", "not a SLURM time"),
         ("a0.toml --time 5 --warn 300", "twice the warning"),
         ("a0.toml -n 3 --ranks-per-chain 2", "whole groups"),
+        ("a0.toml --as-written --marginalise", "contradict"),
         ("a0.toml --array 2", "for a catalogue"),
     ],
 )
@@ -67,3 +79,4 @@ def test_an_unknown_option_is_refused(dry_run):
 
 def test_slurm_times():
     assert list(map(seconds_in, ("90", "2:30", "1:00:05", "2-3", "1-0:30"))) == [5400, 150, 3605, 183_600, 88_200]
+    assert seconds_in("UNLIMITED") == seconds_in("infinite") == seconds_in("0") == math.inf

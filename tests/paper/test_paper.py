@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 import hpcvp
-from hpcvp.api.papers import configs_folder
 from hpcvp.cli.app import app
+from hpcvp.files import configs_folder
 from hpcvp.paper_cases.findings import PUBLISHED, joint_shape, red_pair
 
 

@@ -1,5 +1,7 @@
 import csv
 import io
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -54,6 +56,18 @@ def test_names_stay_text_in_latex(result):
     assert latex_text("a_b & 5% $x^2$\n\n\\input{é}α") == (
         r"a\_b \& 5\% \$x\textasciicircum{}2\$ \textbackslash{}input\{é\}[U+03B1]"
     )
+    assert latex_text("Dąbrowa Łódź e\u0301 þ«\x80ǎ") == "Dabrowa Łódź é [U+00FE][U+00AB][U+0080]a"
     latex = as_latex(component_rows(result), "}{", ["BLINDED"])
     assert r"\textbf{BLINDED.} Components of \}\{." in latex
     assert latex.isascii()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex: apt-get install texlive-latex-base")
+def test_the_latex_compiles_with_any_name_and_fits_an_articles_page(result, tmp_path):
+    name = " ".join(map(chr, range(1, 0x250)))
+    (tmp_path / "components.tex").write_text(as_latex(component_rows(result), name, ["BLINDED"]), "utf-8")
+    main = r"\documentclass{article}\usepackage{longtable}\begin{document}\input{components}\end{document}"
+    (tmp_path / "main.tex").write_text(main)
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "main.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0 and "in alignment" not in done.stdout, done.stdout

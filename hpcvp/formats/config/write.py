@@ -20,8 +20,11 @@ from hpcvp.formats.text import PathLike, write_text
 Keys = dict[str, Any]
 
 
-def write_toml(model: Model, path: PathLike) -> None:
-    """Atomic data other than the built-in table, and spectra that are in no file, are stored beside it."""
+def write_toml(model: Model, path: PathLike, held_at: PathLike | None = None) -> None:
+    """Atomic data other than the built-in table, and spectra that are in no file, are stored beside it.
+
+    With `held_at`, the config itself is written there, to be moved to `path` later.
+    """
     path = Path(path)
     sections = [table_text("", _top(model, path))]
     if model.simulation:
@@ -35,7 +38,7 @@ def write_toml(model: Model, path: PathLike) -> None:
     used = _names_in_use(model)
     parameters = {name: _parameter(parameter) for name, parameter in model.parameters.items() if name in used}
     sections.append(table_text("[parameters]", parameters))
-    write_text(path, "\n".join(sections))
+    write_text(held_at or path, "\n".join(sections))
 
 
 def _top(model: Model, path: Path) -> Keys:

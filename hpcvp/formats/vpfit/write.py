@@ -14,10 +14,11 @@ from hpcvp.formats.vpfit.read import ALL_LINES, HEADLINE
 from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressible
 
 
-def write_fort13(model: Model, path: PathLike) -> list[str]:
+def write_fort13(model: Model, path: PathLike, held_at: PathLike | None = None) -> list[str]:
     """Returns a sentence for each thing that the format cannot hold, such as priors.
 
     Its set-up and atomic data go beside it under its own name, since plain names would apply to its neighbours too.
+    With `held_at`, the model itself is written there, to be moved to `path` later.
     """
     path = Path(path)
     writer = RowWriter(model)
@@ -38,7 +39,7 @@ def write_fort13(model: Model, path: PathLike) -> list[str]:
     several = [kind for kind in CONSTANTS if sum(parameter.kind == kind for parameter in model.free) > 1]
     head += [f"{HEADLINE} {writer.constant.given[kind]}" for kind in several if kind in writer.constant.given]
     head += [ALL_LINES] * (model.line_rule == "all") + [f"! {sentence}" for sentence in lost]
-    write_text(path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
+    write_text(held_at or path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
     return lost
 
 

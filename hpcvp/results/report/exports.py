@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import astuple, fields
 
@@ -28,7 +29,15 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
     "−": "$-$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "°": r"$^\circ$",
+    "µ": r"$\mu$",
 }
+# What pdfLaTeX's default fonts have beyond ASCII. Their accents, as combining marks, lack only the ogonek.
+_LETTERS = "ßÆæŒœØøŁłı¡¿"
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_LAST_LATIN = "ž"
 
 
 def _not_a_formula(text: str) -> str:
@@ -49,9 +58,20 @@ def as_csv(rows: Sequence[ComponentRow], marks: Sequence[str]) -> str:
     return stream.getvalue()
 
 
+def _latex_character(character: str) -> str:
+    if character in _LATEX:
+        return _LATEX[character]
+    if " " <= character <= "~" or character in _LETTERS:
+        return character
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if not (letter.isascii() and letter.isalpha()):
+        return f"[U+{ord(character):04X}]"
+    return character if character <= _LAST_LATIN and accents[0] in _ACCENTS else letter
+
+
 def latex_text(text: str) -> str:
-    """pdfLaTeX knows Latin letters only, and stops at any other; those are spelled as their code points."""
-    return "".join(_LATEX.get(c, c if 32 <= ord(c) < 0x17F else f"[U+{ord(c):04X}]") for c in " ".join(text.split()))
+    """pdfLaTeX stops at a character that its fonts lack. Such a one loses its accent, or becomes its code point."""
+    return "".join(map(_latex_character, unicodedata.normalize("NFC", " ".join(text.split()))))
 
 
 def _latex_cell(row: ComponentRow, key: str) -> str:
@@ -70,7 +90,8 @@ def as_latex(rows: list[ComponentRow], name: str, marks: Sequence[str]) -> str:
     ]
     caption = warning + latex_text(" ".join([f"Components of {name}.", CAPTION, velocity_note(rows), *notes]))
     head = rf"\hline No. & Ion & $z$ & $v$ ({KMS}) & $b$ ({KMS}) & $\log (N/\mathrm{{cm}}^{{-2}})$ & Notes \\ \hline"
-    lines = [r"% Needs \usepackage{longtable}.", r"{\renewcommand{\arraystretch}{1.3}", r"\begin{longtable}{rlrrrrl}"]
+    compact = r"\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.3}"  # to fit an article's page
+    lines = [r"% Needs \usepackage{longtable}.", "{" + compact, r"\begin{longtable}{@{}rlrrrrl@{}}"]
     lines += [rf"\caption{{{caption}}} \\", head, r"\endfirsthead", head, r"\endhead", r"\hline", r"\endfoot"]
     for row in rows:
         values, letters = [_latex_cell(row, key) for key in HEADINGS], ",".join(LETTERS[flag] for flag in row.flags)

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -12,12 +11,11 @@ import jinja2
 from matplotlib.figure import Figure
 
 from hpcvp.errors import InputError
-from hpcvp.files import write_atomically
-from hpcvp.results.folder import ASSETS, PAGE
+from hpcvp.files import refuse_foreign, write_atomically
+from hpcvp.results.folder import ASSETS, PAGE, PAGE_MARK, WRITTEN, written_assets
 from hpcvp.results.report import style
 from hpcvp.results.report.words import MEANINGS
 
-WRITTEN = ".written"  # the names of the last report's files, so that none outlives it
 PIXELS_PER_INCH = 130  # on the screen
 
 
@@ -27,12 +25,20 @@ class Plot:
     draw: Callable[[], Figure]  # called when its turn comes, so that only one figure is in memory
     caption: str
 
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.name}.pdf", f"{self.name}.png"]
+
 
 @dataclass(frozen=True)
 class Animation:
     name: str
     write: Callable[[Path], Any]  # writes a GIF
     caption: str
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.name}.gif"]
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,7 @@ class Page:
     headlines: Sequence[Headline]
     findings: Sequence[str]
     sections: Sequence[Section]
+    warnings: Sequence[str] = ()  # on the input
 
 
 def _data_uri(media: str, content: bytes) -> str:
@@ -80,51 +87,48 @@ def _save_plot(plot: Plot, assets: Path, marks: Sequence[str]) -> dict[str, Any]
     with style.styled():
         figure = plot.draw()
         png, pdf = style.rendered(figure, ("png", "pdf"), marks)
-    names = [f"{plot.name}.pdf", f"{plot.name}.png"]
-    for name, content in zip(names, (pdf, png), strict=True):
+    for name, content in zip(plot.files, (pdf, png), strict=True):
         write_atomically(assets / name, content)
-    return {
-        "source": _data_uri("image/png", png),
-        "width": round(figure.get_figwidth() * PIXELS_PER_INCH),
-        "files": names,
-    }
+    return {"source": _data_uri("image/png", png), "width": round(figure.get_figwidth() * PIXELS_PER_INCH)}
 
 
 def _save_animation(animation: Animation, assets: Path) -> dict[str, Any]:
-    path = assets / f"{animation.name}.gif"
+    path = assets / animation.files[0]
     with style.styled():
         animation.write(path)
-    return {"source": _data_uri("image/gif", path.read_bytes()), "width": None, "files": [path.name]}
+    return {"source": _data_uri("image/gif", path.read_bytes()), "width": None}
 
 
-def _clear(assets: Path) -> None:
-    """Remove the last report's own files. A user's files in the folder stay."""
+def _make_room(folder: Path, names: Sequence[str]) -> None:
+    """Remove the last report's files, and claim the names of the next one's. A user's files stay."""
+    assets = folder / ASSETS
+    earlier = written_assets(folder)
+    refuse_foreign(folder / PAGE, PAGE_MARK)
+    for name in names:
+        if assets / name not in earlier:
+            refuse_foreign(assets / name)
     try:
         assets.mkdir(exist_ok=True)
-        with suppress(FileNotFoundError):
-            for name in (assets / WRITTEN).read_text("utf-8").split():
-                (assets / Path(name).name).unlink(missing_ok=True)
+        for path in earlier:
+            path.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(
             f"{assets}: cannot write the figures there ({error.strerror}). Move it away, or fix the permissions."
         ) from error
+    write_atomically(assets / WRITTEN, "\n".join(names).encode())
 
 
 def write_page(folder: Path, page: Page) -> Path:
-    assets, pictures, written = folder / ASSETS, {}, []
-    _clear(assets)
-    for section in page.sections:
-        for part in section.parts:
-            if isinstance(part, Plot | Animation):
-                saved = (
-                    _save_plot(part, assets, page.marks) if isinstance(part, Plot) else _save_animation(part, assets)
-                )
-                pictures[part.name] = saved
-                written += saved["files"]
-        for name, text in section.downloads.items():
-            write_atomically(assets / name, text.encode())
-            written.append(name)
-    write_atomically(assets / WRITTEN, "\n".join(written).encode())
+    assets = folder / ASSETS
+    drawn = [part for section in page.sections for part in section.parts if isinstance(part, Plot | Animation)]
+    downloads = {name: text for section in page.sections for name, text in section.downloads.items()}
+    _make_room(folder, [*(name for part in drawn for name in part.files), *downloads])
+    pictures = {
+        part.name: _save_plot(part, assets, page.marks) if isinstance(part, Plot) else _save_animation(part, assets)
+        for part in drawn
+    }
+    for name, text in downloads.items():
+        write_atomically(assets / name, text.encode())
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template, css = ((files(__package__) / name).read_text("utf-8") for name in ("page.html.jinja", "page.css"))
     html = environment.from_string(template).render(
