@@ -34,7 +34,7 @@ def _describe(result: dict[str, Any]) -> str:
     for name, reason in result["left_out"].items():
         by_reason.setdefault(reason, []).append(name)
     low, high = result["velocity_kms"]
-    lines = [*result["notes"], "", f"Using, from {low:g} to {high:g} km/s: {', '.join(result['transitions'])}."]
+    lines = [*result["notes"], "", f"Using, from {low:.0f} to {high:.0f} km/s: {', '.join(result['transitions'])}."]
     lines += [f"Left out ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
     for mask in result["masks"]:
         low, high = mask["velocity_kms"]
@@ -52,9 +52,11 @@ def _describe(result: dict[str, Any]) -> str:
 
 
 def init(
-    spectrum: Annotated[Path, Argument(metavar="SPECTRUM", help="A spectrum: FITS, text, CSV or ECSV.")],
+    spectra: Annotated[
+        list[Path], Argument(metavar="SPECTRUM...", help="One or more spectra: FITS, text, CSV or ECSV.")
+    ],
     z: Annotated[float, Option("--z", help="The absorber's redshift, to about 100 km/s.")],
-    fwhm: Annotated[float, Option(help="The instrument's resolution, as a FWHM in km/s.")],
+    fwhm: Annotated[list[float], Option(help="The resolution, as a FWHM in km/s: once, or once for each spectrum.")],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="The new config; the plot goes beside it. Default: zZ.toml.")
     ] = None,
@@ -106,7 +108,7 @@ def init(
     options |= {"error_file": error_file, "normalised": normalised, "running_continuum_kms": running_continuum_kms}
     try:
         result = hpcvp.init(
-            spectrum,
+            spectra,
             z,
             fwhm,
             out,

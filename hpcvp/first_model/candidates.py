@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from hpcvp.absorber.fitting.checks import COARSEST_WAVELENGTH_KMS
 from hpcvp.absorber.model.atomic_data import C_KMS, Transition, element_of, is_molecule
 from hpcvp.absorber.model.spectrum import good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
-from hpcvp.first_model.request import Range, Request
+from hpcvp.first_model.request import Observation, Range, Request
 from hpcvp.formats.config import transitions as names
 
 # Column densities relative to Mg II, good to a factor of ten or so. They rank the lines and enter no fit.
 TYPICAL_COLUMNS = {"MgII": 1.0, "SiII": 1.5, "FeII": 0.5, "AlII": 0.08, "NiII": 0.03, "MgI": 0.01, "CrII": 0.01}
 TYPICAL_COLUMNS |= {"MnII": 0.005, "CaII": 0.005, "ZnII": 0.003, "TiII": 0.002, "NaI": 0.002, "FeI": 0.0003}
 UNDETECTED = "not detected"
+IN_FOREST = "in the Lyman-α forest"
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,16 @@ class Mask:
 
 @dataclass(eq=False)
 class Candidate:
-    """A covered transition, and what has been decided about it."""
+    """A transition in one spectrum, and what has been decided about it."""
 
+    observation: Observation
     transition: Transition
     name: str  # as a config spells it
+    label: str  # the same, with its spectrum if there are several
     centre_a: float
     chosen: bool  # named by the user, so no rule on its ion or its wavelength applies
     kept: bool  # used whatever it looks like
+    noise: float = 1.0  # its spectrum's scatter on the scale of a line, over what the errors predict
     left_out: str = ""  # the reason
     doubts: list[str] = field(default_factory=list)  # reasons that `kept` overruled
     masks: list[Mask] = field(default_factory=list)
@@ -64,12 +69,12 @@ class Candidate:
         return [*request.masks_a, *(self.wavelengths_a(*pair) for pair in ranges)]
 
     def pixels(self, request: Request, span_kms: Range) -> tuple[Floats, Floats, Floats]:
-        """Wavelength, flux and error of its good pixels that no mask covers."""
-        spectrum = request.spectrum
+        """Wavelength, flux and error of its good pixels that no mask covers. The error includes `noise`."""
+        spectrum = self.observation.spectrum
         inside = spectrum.pixels_between(*self.wavelengths_a(*span_kms))
         wavelength_a, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
         good = good_pixels(flux, error) & ~within(wavelength_a, self.masks_a(request))
-        return wavelength_a[good], flux[good], error[good]
+        return wavelength_a[good], flux[good], self.noise * error[good]
 
 
 def in_use(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -117,12 +122,14 @@ def covered(request: Request, span_kms: Range, forest_limit_a: float) -> list[Ca
     only, keep, drop = (_named(getattr(request, key), request, f"--{key}") for key in ("only", "keep", "drop"))
     every = [transition for ion in request.atomic.lines for transition in request.atomic.transitions(ion)]
     found = []
-    for transition in every:
+    for transition, observation in product(every, request.observations):
         chosen = transition in only or transition in keep
         if not chosen and (only or not _is_offered(transition)):
             continue
         centre_a = transition.wavelength_a * (1 + request.z)
-        candidate = Candidate(transition, _name(transition, request), centre_a, chosen, transition in keep)
+        name = _name(transition, request)
+        label = f"{name} of {observation.name}" if len(request.observations) > 1 else name
+        candidate = Candidate(observation, transition, name, label, centre_a, chosen, transition in keep)
         if len(candidate.pixels(request, span_kms)[0]) < 3:
             continue
         found.append(candidate)
@@ -134,7 +141,7 @@ def covered(request: Request, span_kms: Range, forest_limit_a: float) -> list[Ca
             is_low = transition.ion.removeprefix(element_of(transition.ion)).rstrip("*") in ("I", "II")
             candidate.left_out = f"{'an unusual' if is_low else 'a higher'} ion, whose structure may differ"
         elif not chosen and centre_a < forest_limit_a:
-            candidate.left_out = "in the Lyman-α forest"
+            candidate.left_out = IN_FOREST
     if len({is_molecule(candidate.ion) for candidate in in_use(found)}) > 1:
         raise InputError(f"{request.where}: molecules and metals seldom share components. Choose one kind with --only.")
     return sorted(found, key=lambda c: (-TYPICAL_COLUMNS.get(c.ion, 0.0), c.ion, c.centre_a))

@@ -12,13 +12,16 @@ from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile
 from hpcvp.arrays import Floats
 from hpcvp.first_model.candidates import Candidate, in_use
+from hpcvp.first_model.request import Range
 from hpcvp.first_model.screening import Selection
 from hpcvp.formats.parameters import plain
 
 CONTINUUM_SD, ZERO_SD = 0.02, 0.01
 SLOPE_SD = 30.0  # 1% in 100 km/s
+SHIFT_SD_KMS = 1.0  # of a spectrum against the first, as from the quasar's place in the slit
 CHARGED_IONS = 3  # of a cloud, in the criterion: trace ions must not price out the clouds that strong lines need
 BLACK = 0.03  # a core this dark shows the zero level
+OF_CLOUDS = (Kind.Z, Kind.B, Kind.LOG_N, Kind.THERMAL_FRACTION)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Draft:
     """A fitted model."""
 
     clouds: tuple[Cloud, ...]
-    others: Mapping[str, float]  # the constant, the continua and the zero levels, by name
+    others: Mapping[str, float]  # the constant, the levels and the shifts, by name
     likelihood: Likelihood
     x: Floats
     chi2: float
@@ -80,7 +83,9 @@ class Fitter:
         self.constant = constant_kind(self.ions[0])
         # Ions of one mass cannot tell thermal from turbulent widths.
         masses = {self.request.atomic.mass_u(ion) for ion in self.ions}
-        self.broadening = self.request.broadening if len(masses) > 1 else "turbulent"
+        self.broadening = self.request.broadening if len(masses) > 1 else None
+        self.observations = [o for o in self.request.observations if any(c.observation is o for c in self.candidates)]
+        self.element_kms = min(observation.element_kms for observation in self.observations)
         cores = (candidate.pixels(self.request, self.span_kms)[1] < BLACK for candidate in self.candidates)
         self.is_saturated = any(core.sum() >= 3 for core in cores)
 
@@ -95,48 +100,70 @@ class Fitter:
 
         constant, components = free(self.constant.value, self.constant, 0.0), []
         mass_u, z_limits = request.atomic.mass_u(self.ions[0]), [self._z(v) for v in self.span_kms]
-        for k, cloud in enumerate(clouds):
+        for k, cloud in enumerate(clouds, 1):
             z = free(f"z_{k}", Kind.Z, self._z(cloud.v_kms), limits=z_limits)
-            b = free(f"b_{k}", Kind.B, cloud.b_kms, limits=(Limits.b_min_kms, Limits.b_max_kms))
+            b = free(f"b_kms_{k}", Kind.B, cloud.b_kms, limits=(Limits.b_min_kms, Limits.b_max_kms))
             tie = Broadening(mass_u, "b_turb_kms") if self.broadening == "thermal" else None
             if self.broadening == "both":
-                fraction = free(f"fraction_{k}", Kind.THERMAL_FRACTION, cloud.thermal_fraction)
+                fraction = free(f"thermal_fraction_{k}", Kind.THERMAL_FRACTION, cloud.thermal_fraction)
                 tie = Broadening(mass_u, "thermal_fraction", thermal_fraction=fraction)
             for ion in self.ions:
-                log_n = free(f"n_{plain(ion)}_{k}", Kind.LOG_N, cloud.log_n[ion])
+                log_n = free(f"log_n_{plain(ion)}_{k}", Kind.LOG_N, cloud.log_n[ion])
                 components.append(Component(ion, log_n, z, b, tie, constant))
-        regions, instrument = [], GaussianProfile(request.fwhm_kms / FWHM_PER_SIGMA)
+        offsets = {o: free(f"shift_{k}", Kind.SHIFT, 0.0, SHIFT_SD_KMS) for k, o in enumerate(self.observations) if k}
+        regions = []
         for c in self.candidates:
-            tag = plain(c.name)
+            tag = f"{plain(c.name)}_{request.observations.index(c.observation)}"
+            shift = offsets.get(c.observation)
+            if shifts:
+                shift = free(f"own_shift_{tag}", Kind.SHIFT, parameters[shift].value if shift else 0.0)
             regions.append(
                 Region(
-                    request.spectrum,
+                    c.observation.spectrum,
                     *c.wavelengths_a(*self.span_kms),
-                    instrument,
+                    GaussianProfile(c.observation.fwhm_kms / FWHM_PER_SIGMA),
                     c.name,
-                    tuple(c.masks_a(request)),
+                    self._masks_a(c),
                     continuum=free(f"continuum_{tag}", Kind.CONTINUUM, 1.0, CONTINUUM_SD),
                     slope=free(f"slope_{tag}", Kind.SLOPE, 0.0, SLOPE_SD),
                     zero=free(f"zero_{tag}", Kind.ZERO, 0.0, ZERO_SD) if self.is_saturated else None,
-                    shift=free(f"shift_{tag}", Kind.SHIFT, 0.0) if shifts else None,
+                    shift=shift,
+                    spectrum_name=c.observation.name,
                 )
             )
+        if shifts:
+            parameters = {name: parameter for name, parameter in parameters.items() if name not in offsets.values()}
         return Model(parameters, tuple(components), tuple(regions), request.atomic, request.where, request.z)
 
     def fit(self, clouds: Sequence[Cloud], others: Mapping[str, float], iterations: int) -> Draft:
         likelihood = Likelihood(self.model(clouds, others))
         x = minimise(likelihood, likelihood.start, iterations)
         values = dict(zip(likelihood.model.parameters, likelihood.coordinates.to_users(x).tolist(), strict=True))
-        fitted = [
+        fitted = self.clouds_in(values)
+        others = {
+            name: value for name, value in values.items() if likelihood.model.parameters[name].kind not in OF_CLOUDS
+        }
+        return Draft(fitted, others, likelihood, x, likelihood.chi2(x))
+
+    def clouds_in(self, values: Mapping[str, float]) -> tuple[Cloud, ...]:
+        """From parameters named as a config names them."""
+        count = sum(name.startswith("z_") for name in values)
+        return tuple(
             Cloud(
-                C_KMS * (values.pop(f"z_{k}") - self.request.z) / (1 + self.request.z),
-                values.pop(f"b_{k}"),
-                {ion: values.pop(f"n_{plain(ion)}_{k}") for ion in self.ions},
-                values.pop(f"fraction_{k}", 0.0),
+                C_KMS * (values[f"z_{k}"] - self.request.z) / (1 + self.request.z),
+                values[f"b_kms_{k}"],
+                {ion: values[f"log_n_{plain(ion)}_{k}"] for ion in self.ions},
+                values.get(f"thermal_fraction_{k}", 0.0),
             )
-            for k in range(len(clouds))
-        ]
-        return Draft(tuple(fitted), values, likelihood, x, likelihood.chi2(x))
+            for k in range(1, count + 1)
+        )
+
+    def _masks_a(self, candidate: Candidate) -> tuple[Range, ...]:
+        """As in a config, a mask holds for its whole spectrum, and so for a transition that falls beside its own."""
+        beside = [other for other in self.candidates if other.observation is candidate.observation]
+        lo_a, hi_a = candidate.wavelengths_a(*self.span_kms)
+        masks = dict.fromkeys(mask for other in beside for mask in other.masks_a(self.request))
+        return tuple(mask for mask in masks if mask[0] < hi_a and mask[1] > lo_a)
 
     def _z(self, v_kms: float) -> float:
         return self.request.z + (1 + self.request.z) * v_kms / C_KMS

@@ -1,84 +1,95 @@
 """Where in velocity the absorber is."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from hpcvp.absorber.model.atomic_data import Transition
 from hpcvp.absorber.model.spectrum import within
 from hpcvp.arrays import Floats
-from hpcvp.errors import InputError
 from hpcvp.first_model.candidates import Candidate
 from hpcvp.first_model.request import Range, Request
-from hpcvp.first_model.stack import Profile, element_kms, runs
+from hpcvp.first_model.stack import Profile, runs
 
 SEARCH_KMS = 120.0  # from the given redshift
-REACH_KMS = 350.0  # the Mg II doublet is 770 km/s wide
+REACH_KMS = 350.0  # from the absorber's middle; the Mg II doublet is 770 km/s wide
+DETACHED_KMS = 150.0  # absorption further than this from the rest is another absorber's
 FOUND_SIGMAS, EDGE_SIGMAS = 4.5, 3.0
-SHALLOWEST, USEFUL_DEPTH = 0.02, 0.04  # continua ripple by a percent or two
-MARGIN_ELEMENTS = 3.5  # of continuum on each side
+JOINED_SIGMAS = 3.5  # for a further part of an absorber that has been found
+TRACERS = 3  # transitions that set the range; among dozens, ripples and blends would confirm each other
+SHALLOWEST = 0.02  # continua ripple by a percent or two
+MARGIN_ELEMENTS, LEAST_MARGIN_KMS = 3.5, 30.0  # of continuum on each side
 GAP_ELEMENTS = 2.0  # of continuum, in which a range may end
-AIR_KMS = (-100.0, -68.0)
-
-
-def _significance(profile: Profile, shallowest: float = SHALLOWEST) -> Floats:
-    return np.where(profile.depth > shallowest, profile.significance, 0.0)
 
 
 def confirmation(profiles: Mapping[Candidate, Profile]) -> Floats:
     """The significance of the second-best transition, since absorption in one alone may be anything."""
-    return np.sort([_significance(profile) for profile in profiles.values()], axis=0)[-2]
+    best: dict[Transition, Floats] = {}
+    for candidate, profile in profiles.items():
+        significance = np.where(profile.depth > SHALLOWEST, profile.significance, 0.0)
+        best[candidate.transition] = np.maximum(significance, best.get(candidate.transition, 0.0))
+    return np.sort(list(best.values()), axis=0)[-2]
 
 
-def _second_ion(profiles: Mapping[Candidate, Profile]) -> Floats:
-    """The significance of the second-best ion, or transition if there is one ion. The constant is measured there."""
-    ions = {candidate.ion for candidate in profiles}
-    best = [
-        np.max([_significance(p, USEFUL_DEPTH) for c, p in profiles.items() if c.ion == ion], axis=0) for ion in ions
-    ]
-    return np.sort(best, axis=0)[-2] if len(ions) > 1 else confirmation(profiles)
+def mean_depth(profiles: Iterable[Profile]) -> Floats:
+    depths = [np.where(profile.significance > EDGE_SIGMAS, profile.depth, 0.0) for profile in profiles]
+    return np.asarray(np.mean(depths, axis=0))
+
+
+def strongest(profiles: Mapping[Candidate, Profile], count: int) -> dict[Candidate, Profile]:
+    """The profiles of the `count` strongest transitions, in every spectrum."""
+    ranked = sorted(profiles, key=lambda candidate: -candidate.strength)
+    transitions = list(dict.fromkeys(candidate.transition for candidate in ranked))[:count]
+    return {candidate: profiles[candidate] for candidate in ranked if candidate.transition in transitions}
 
 
 def _groups(confirmed: Floats, grid: Floats, gap_kms: float) -> list[slice]:
     """Stretches of absorption with continuum between them."""
     groups: list[slice] = []
-    for run in runs((confirmed > EDGE_SIGMAS) & (np.abs(grid) < REACH_KMS)):
+    for run in runs((confirmed > EDGE_SIGMAS) & (np.abs(grid - grid.mean()) < REACH_KMS)):
         if groups and grid[run.start] - grid[groups[-1].stop - 1] < gap_kms:
             groups[-1] = slice(groups[-1].start, run.stop)
         else:
             groups.append(run)
-    return [group for group in groups if confirmed[group].max() > FOUND_SIGMAS]
+    return [group for group in groups if confirmed[group].max() > JOINED_SIGMAS]
 
 
-def velocity_range(profiles: Mapping[Candidate, Profile], noise: float, request: Request, grid: Floats) -> Range | None:
-    """The absorption near the given redshift. Outliers seen in one ion alone would add parameters and nothing else."""
-    confirmed, element = confirmation(profiles) / noise, element_kms(request)
-    if request.velocity_kms:
-        return request.velocity_kms if np.any(confirmed[within(grid, [request.velocity_kms])] > FOUND_SIGMAS) else None
-    groups = _groups(confirmed, grid, GAP_ELEMENTS * element)
-    near = [confirmed[group][np.abs(grid[group]) < SEARCH_KMS].max(initial=0) for group in groups]
-    if not any(near):
+def _chain(ends: Sequence[Range], own: Sequence[bool], main: int) -> tuple[int, int]:
+    """The first and the last of the absorber's own groups that the main one reaches in short steps."""
+    first = last = main
+    for k in range(main + 1, len(ends)):
+        if own[k] and ends[k][0] - ends[last][1] < DETACHED_KMS:
+            last = k
+    for k in reversed(range(main)):
+        if own[k] and ends[first][0] - ends[k][1] < DETACHED_KMS:
+            first = k
+    return first, last
+
+
+def velocity_range(profiles: Mapping[Candidate, Profile], request: Request, grid: Floats) -> Range | None:
+    """All the absorption that hangs together with the strongest near the given redshift, and some continuum."""
+    searched = within(grid, [request.velocity_kms or (-SEARCH_KMS, SEARCH_KMS)])
+    confirmed = np.where(searched, confirmation(profiles), 0.0)
+    peak = int(confirmed.argmax())
+    if confirmed[peak] < FOUND_SIGMAS:
         return None
-    ends = [(grid[group][0], grid[group][-1]) for group in groups]
-    second_ion = _second_ion(profiles) / noise
-    useful = [k for k, group in enumerate(groups) if second_ion[group].max() > FOUND_SIGMAS]
-    first = last = int(np.argmax(near))
-    for k in useful:
-        last = k if k > last and ends[k][0] - ends[last][1] < SEARCH_KMS else last
-    for k in reversed(useful):
-        first = k if k < first and ends[first][0] - ends[k][1] < SEARCH_KMS else first
-    lo, hi = ends[first][0] - MARGIN_ELEMENTS * element, ends[last][1] + MARGIN_ELEMENTS * element
+    if request.velocity_kms:
+        return request.velocity_kms
+    showing = {c: profile for c, profile in profiles.items() if profile.significance[peak] >= FOUND_SIGMAS}
+    tracers = strongest(showing, TRACERS)
+    groups = _groups(confirmation(tracers), grid, GAP_ELEMENTS * request.element_kms)
+    if not groups:
+        return None
+    ends = [(float(grid[group][0]), float(grid[group][-1])) for group in groups]
+    main = int(np.argmin([max(lo - grid[peak], grid[peak] - hi) for lo, hi in ends]))
+    # Two blends can coincide, but the absorber's own parts show in its strongest transition.
+    shown = np.max([profile.significance for profile in strongest(tracers, 1).values()], axis=0)
+    first, last = _chain(ends, [shown[group].max() > EDGE_SIGMAS for group in groups], main)
+
+    margin = max(MARGIN_ELEMENTS * request.element_kms, LEAST_MARGIN_KMS)
+    lo, hi = ends[first][0] - margin, ends[last][1] + margin
     if first > 0:
         lo = max(lo, (ends[first - 1][1] + ends[first][0]) / 2)
     if last + 1 < len(ends):
         hi = min(hi, (ends[last][1] + ends[last + 1][0]) / 2)
-    return float(round(lo)), float(round(hi))
-
-
-def refuse_air(shape: Floats, request: Request, grid: Floats) -> None:
-    """Components fitted at the wrong place would hide air wavelengths from every later check."""
-    peak_kms, mean_kms = grid[shape.argmax()], shape @ grid / shape.sum()
-    if "medium" not in request.spectrum.options and any(AIR_KMS[0] < v < AIR_KMS[1] for v in (peak_kms, mean_kms)):
-        raise InputError(
-            f"{request.where}: its lines lie about 83 km/s to the blue of z = {request.z}, as if its wavelengths were "
-            "in air, which would give a wrong Δα/α. Say which they are, with --medium air or --medium vacuum."
-        )
+    return round(lo, 2), round(hi, 2)

@@ -9,7 +9,6 @@ import numpy as np
 from hpcvp.arrays import Floats
 from hpcvp.first_model.candidates import Candidate
 from hpcvp.first_model.draft import Cloud, Draft, Fitter, Residuals
-from hpcvp.first_model.stack import element_kms
 
 TRIAL_ITERATIONS, FULL_ITERATIONS = 25, 150
 WIDTHS = (0.5, 1.2, 2.5)  # of a new cloud, in resolution elements
@@ -19,15 +18,14 @@ CLEAR_GAIN = 30.0  # a trial that gains this much is taken without trying the re
 
 def _new_clouds(fitter: Fitter, residuals: Mapping[Candidate, Residuals]) -> list[Cloud]:
     """Clouds at the peaks of a filter matched to weak absorption, the best first."""
-    element = element_kms(fitter.request)
+    element = fitter.element_kms
     grid = np.arange(*fitter.span_kms, element / 3)
     found: list[tuple[float, Cloud]] = []
     for b_kms in element * np.array(WIDTHS):
-        width = np.hypot(b_kms, 0.6 * fitter.request.fwhm_kms)
         signal, weight = np.zeros((2, len(fitter.ions), len(grid)))
         for candidate, r in residuals.items():
-            line = candidate.transition
-            tau = 1e12 * line.strength / width
+            width = np.hypot(b_kms, 0.6 * candidate.observation.fwhm_kms)
+            tau = 1e12 * candidate.transition.strength / width
             response = tau * np.exp(-(((grid[:, None] - r.velocity_kms) / width) ** 2)) * r.model / r.error
             signal[fitter.ions.index(candidate.ion)] -= response @ r.sigmas
             weight[fitter.ions.index(candidate.ion)] += (response**2).sum(axis=1)
@@ -57,7 +55,7 @@ def _nearby_misfit(cloud: Cloud, residuals: Mapping[Candidate, Residuals], eleme
 
 
 def _larger(fitter: Fitter, draft: Draft) -> Iterator[Sequence[Cloud]]:
-    residuals, element = draft.residuals(fitter.candidates), element_kms(fitter.request)
+    residuals, element = draft.residuals(fitter.candidates), fitter.element_kms
     for cloud in _new_clouds(fitter, residuals):
         yield (*draft.clouds, cloud)
     for cloud in sorted(draft.clouds, key=lambda cloud: -_nearby_misfit(cloud, residuals, element))[:SPLITS]:
@@ -71,7 +69,7 @@ def first_draft(fitter: Fitter) -> Draft:
     for candidate in fitter.candidates:
         wavelength_a, flux, error = candidate.pixels(fitter.request, fitter.span_kms)
         bare[candidate] = Residuals(candidate.velocities_kms(wavelength_a), (flux - 1) / error, error, flux * 0 + 1)
-    middle = Cloud(sum(fitter.span_kms) / 2, element_kms(fitter.request), dict.fromkeys(fitter.ions, 12.0))
+    middle = Cloud(sum(fitter.span_kms) / 2, fitter.element_kms, dict.fromkeys(fitter.ions, 12.0))
     return fitter.fit(_new_clouds(fitter, bare)[:1] or [middle], {}, TRIAL_ITERATIONS)
 
 

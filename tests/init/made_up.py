@@ -34,9 +34,9 @@ log_n = {{ MgII = 12.5, FeII = 12.2, MgI = 8.5 }}
 
 
 class MadeUp:
-    def __init__(self, folder, dalpha_ppm=0.0, seed=1, snr=80):
+    def __init__(self, folder, dalpha_ppm=0.0, seed=1, snr=80, fwhm=FWHM):
         self.folder = folder
-        keys = {"z": Z, "transitions": list(REST_A), "dalpha_ppm": dalpha_ppm, "fwhm": FWHM, "snr": snr, "seed": seed}
+        keys = {"z": Z, "transitions": list(REST_A), "dalpha_ppm": dalpha_ppm, "fwhm": fwhm, "snr": snr, "seed": seed}
         (folder / "truth.toml").write_text(TRUTH.format(**keys))
         spectrum = hpcvp.load_model(folder / "truth.toml").regions[0].spectrum
         self.wavelength_a, self.flux, self.error = spectrum.wavelength_a.copy(), spectrum.flux.copy(), spectrum.error

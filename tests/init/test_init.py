@@ -2,13 +2,13 @@ import tomllib
 
 import numpy as np
 import pytest
-from init.made_up import FWHM, REST_A, MadeUp, Z
+from init.made_up import FWHM, REST_A, C, MadeUp, Z
 from typer.testing import CliRunner
 
 import hpcvp
-from hpcvp.absorber.model.spectrum import Spectrum
+from hpcvp.absorber.model.spectrum import Spectrum, within
 from hpcvp.cli.app import app
-from hpcvp.first_model.sky import forest_end_a
+from hpcvp.first_model.sky import TELLURIC_BANDS_A, forest_end_a
 from hpcvp.formats.spectra.wavelengths import air_index
 from hpcvp.formats.vpfit.atom import atom_text
 
@@ -31,7 +31,8 @@ def test_finds_the_components_and_a_dalpha_far_from_zero(tmp_path):
     assert (set(result["transitions"]), result["masks"]) == (DETECTED, [])
     assert result["left_out"] == {"MgI 2852": "not detected"}
     config = tomllib.loads((tmp_path / "first.toml").read_text())
-    velocities = [component["v_kms"] + 27.9 for component in config["component"]]
+    fitted = hpcvp.fit(result["config"])["parameters"]
+    velocities = [C * (fitted[f"z_{k}"]["value"] - Z) / (1 + Z) for k in (1, 2, 3)]
     assert velocities == pytest.approx([-14, 0, 22], abs=0.5)
     assert "dalpha_ppm" not in config
     assert any("from zero" in warning for warning in result["warnings"])
@@ -82,6 +83,53 @@ def test_air_wavelengths_are_refused_until_stated(made_up):
     assert_recovers(made_up.init(medium="air"))
 
 
+def test_air_wavelengths_are_refused_when_the_redshift_was_read_from_them(tmp_path):
+    made_up = MadeUp(tmp_path, snr=200)
+    made_up.wavelength_a /= air_index(made_up.wavelength_a)
+    with pytest.raises(hpcvp.InputError, match=r"are spaced as if .* --medium air"):
+        made_up.init(z=Z - 0.0006)
+
+
+def test_a_redshift_that_is_83_kms_off_is_no_sign_of_air_and_changes_no_choice(made_up):
+    exact = made_up.init()
+    (made_up.folder / "first.toml").unlink()
+    rough = made_up.init(z=Z + 0.0006)
+    assert rough["transitions"] == exact["transitions"]
+    assert (rough["pixels"], rough["components"]) == (exact["pixels"], exact["components"])
+    assert rough["chi2"] == pytest.approx(exact["chi2"], abs=0.1)
+
+
+def test_the_config_starts_at_its_own_fit_and_carries_the_warnings(made_up):
+    made_up.flux *= np.where(np.abs(made_up.velocity("FeII 2382")) < 500, 1.03, 0.98)
+    made_up.error = made_up.error / 1.6
+    result = made_up.init()
+    fit = hpcvp.fit(result["config"])
+    held_at_zero = (fit["dalpha_ppm"] / fit["dalpha_error_ppm"]) ** 2
+    assert fit["start_chi2"] - fit["chi2"] == pytest.approx(held_at_zero, abs=2)
+    assert any("times as much as its errors" in warning for warning in hpcvp.load_model(result["config"]).warnings)
+
+
+def test_a_transition_is_dropped_by_commenting_out_its_line(made_up):
+    config = made_up.folder / "first.toml"
+    made_up.init()
+    config.write_text(config.read_text().replace('{ transition = "FeII 2382"', '# { transition = "FeII 2382"'))
+    assert {region.name for region in hpcvp.load_model(config).regions} == DETECTED - {"FeII 2382"}
+
+
+def test_bad_pixels_in_one_line_mask_nothing_in_the_others(made_up):
+    velocity = made_up.velocity("MgII 2796")
+    made_up.error = np.where((velocity > -5) & (velocity < 7), 0.0, made_up.error)
+    result = made_up.init()
+    assert (set(result["transitions"]), result["masks"]) == (DETECTED, [])
+
+
+@pytest.mark.parametrize("only", [(), "FeII"])
+def test_the_clouds_are_only_a_start(made_up, only):
+    model = hpcvp.load_model(made_up.init(only=only)["config"])
+    assert model.broadening is None
+    assert not any(component.keep for component in model.components)
+
+
 def test_lines_with_no_q_and_lines_in_the_forest_are_left_out(made_up):
     rows = atom_text(hpcvp.load_model(made_up.folder / "truth.toml").atomic).splitlines()
     rows = [" ".join(row.split()[:5]) if row.split()[1:2] and row.split()[1][:4] == "2586" else row for row in rows]
@@ -106,6 +154,13 @@ def test_finds_where_the_forest_ends():
     flux, error = 1 - 0.5 * absorbed + 0.02 * rng.standard_normal(60_000), np.full(60_000, 0.02)
     assert forest_end_a(Spectrum(wavelength_a, flux, error)) == pytest.approx(4400, abs=35)
     assert forest_end_a(Spectrum(wavelength_a[30_000:], flux[30_000:], error[30_000:])) == 0
+
+
+def test_telluric_bands_and_understated_errors_are_no_forest():
+    rng, wavelength_a = np.random.default_rng(0), 5400 * np.exp(np.arange(60_000) * 1e-5)
+    absorbed = rng.random(60_000) < np.where(within(wavelength_a, TELLURIC_BANDS_A), 0.9, 0.02)
+    flux = 1 - 0.4 * absorbed + 0.06 * rng.standard_normal(60_000)
+    assert forest_end_a(Spectrum(wavelength_a, flux, np.full(60_000, 0.02))) == 0
 
 
 def test_molecular_hydrogen(tmp_path):
