@@ -44,8 +44,8 @@ def measure(clouds):
     method = prepared(clouds)
     allocated = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    chain, draws = method.new_chain(np.random.SeedSequence(0)), np.empty((1, method.count + 1))
-    stage, sweeps = Stage("sampling", 1, is_last=True, betas=method.target.explorer.betas), iter(range(10**9))
+    chain, draws = method.new_chain(0, np.random.SeedSequence(0)), np.empty((1, method.count + 1))
+    stage, sweeps = Stage("sampling", 1, is_last=True, betas=method.target.moves.plan.betas), iter(range(10**9))
     return seconds_per_call(lambda: method.sweep(chain, stage, next(sweeps), draws), 4.0), allocated / 2**20
 
 

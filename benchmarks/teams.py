@@ -22,16 +22,16 @@ import numpy as np
 from hpcvp.api.sampling import absorber_problem
 from hpcvp.ensemble.world import everyone
 from hpcvp.sampling.chain import Stage
-from hpcvp.sampling.methods import METHODS
+from hpcvp.sampling.methods import method_class
 from hpcvp.settings import Settings
 
 world, name, seconds = everyone(), sys.argv[2], float(sys.argv[3])
 target = world.root_first(lambda: absorber_problem(sys.argv[1])).target
 target.settle_on(target.written)
-method = METHODS[name](target, Settings(method=name), world.as_team())
+method = method_class(name, target)(target, Settings(method=name), world.as_team())
 method.rehearse()
 stage = method.first_stage(1) if name == "mtm" else Stage("survey", 1)
-chain = method.new_chain(np.random.SeedSequence(0))
+chain = method.new_chain(0, np.random.SeedSequence(0))
 draws, steps = np.empty((1, method.count + 1)), 0
 began = world.broadcast(time.monotonic())
 while world.broadcast(time.monotonic() - began < seconds):

@@ -39,7 +39,7 @@ def test_arviz_opens_the_posterior_and_agrees_with_the_summary(folder):
 
 def test_the_file_records_how_it_was_made(folder):
     with h5py.File(folder / "posterior.h5") as file:
-        assert file.attrs["format_version"] == 3
+        assert file.attrs["format_version"] == 4
     result = hpcvp.load_result(folder)
     assert result.provenance["settings"]["seed"] == 4
     assert result.priors["lower"][result.priors["names"].index("b_0")] == pytest.approx(0.5)

@@ -6,14 +6,14 @@ import numpy as np
 
 from hpcvp.absorber.model.clouds import Cloud
 from hpcvp.arrays import Floats
-from hpcvp.sampling.target import NO_TWINS, Twins
+from hpcvp.sampling.exchangeable import NO_GROUPS, ExchangeableGroups
 
 # Differences that count as one unit when a drawn cloud is matched to a reference cloud.
 VELOCITY_KMS, LN_B, LOG_N = 2.0, 0.7, 0.4
 MATCHED_AT_ONCE = 200_000
 
 
-def find_twins(clouds: list[Cloud], lower: Floats, upper: Floats) -> Twins:
+def exchangeable_clouds(clouds: list[Cloud], lower: Floats, upper: Floats) -> ExchangeableGroups:
     by_kind: dict[tuple, list[list[Cloud]]] = defaultdict(list)
     for cloud in sorted(clouds, key=lambda cloud: lower[cloud.z]):
         families = by_kind[cloud.kind]
@@ -23,21 +23,23 @@ def find_twins(clouds: list[Cloud], lower: Floats, upper: Floats) -> Twins:
             families.append([cloud])
     families = [family for of_kind in by_kind.values() for family in of_kind if len(family) > 1]
     if not families:
-        return NO_TWINS
+        return NO_GROUPS
     members = [
         cloud.coordinates for family in families for cloud in sorted(family, key=lambda c: lower[c.z] + upper[c.z])
     ]
     slots = max(map(len, members))
-    return Twins(np.array([m + [-1] * (slots - len(m)) for m in members]), np.cumsum([0, *map(len, families)]))
+    return ExchangeableGroups(
+        np.array([m + [-1] * (slots - len(m)) for m in members]), np.cumsum([0, *map(len, families)])
+    )
 
 
-def relabelled(twins: Twins, draws: Floats, reference: Floats, faintest: Floats) -> Floats:
-    """(draw, coordinate) with each twin given the label of the one in `reference` that it is most like.
+def relabelled(groups: ExchangeableGroups, draws: Floats, reference: Floats, faintest: Floats) -> Floats:
+    """(draw, coordinate) with each exchangeable cloud given the label of the one in `reference` that it is most like.
 
     Values below `faintest` all count as equal: undetected columns, and every thermal share.
     """
     result = draws.copy()
-    for family in twins.families():
+    for family in groups.families():
         units = np.array([VELOCITY_KMS, LN_B] + [LOG_N] * (family.shape[1] - 2))
         floor = np.where(np.arange(family.shape[1]) < 2, -np.inf, faintest[family].min(axis=0))
         wanted = np.maximum(reference[family], floor) / units

@@ -1,4 +1,6 @@
-"""The moves that `auto` makes on an absorber: Hamiltonian paths, whole and by window, jumps of clouds, and leaps."""
+"""The moves that `auto` makes on an absorber: Hamiltonian paths, swaps and split-merges of clouds, and mode jumps."""
+
+import time
 
 import numpy as np
 
@@ -6,172 +8,151 @@ from hpcvp.absorber.fitting.levenberg_marquardt import BestFit
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.kernel.partial_update import new_workspace
 from hpcvp.absorber.model.clouds import Cloud
-from hpcvp.absorber.model.components import CONSTANTS
-from hpcvp.absorber.modes.catalogue import Site, find_sites, is_crossed_slowly, looks_slow, scheduled, teaching_draws
+from hpcvp.absorber.modes.catalogue import BlockBasins
+from hpcvp.absorber.modes.jump_plan import JumpPlanner
 from hpcvp.absorber.moves import scaled_hmc, split_merge
 from hpcvp.absorber.moves.anchored_scales import AnchoredScales
-from hpcvp.absorber.moves.cloud_index import NONE, index_clouds
+from hpcvp.absorber.moves.cloud_index import index_clouds
 from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, TOLERANCE_FACTOR, Part
 from hpcvp.absorber.moves.step_scales import estimate_scales
-from hpcvp.absorber.moves.velocity_blocks import choose_windows, find_units, in_long_blends, inside
+from hpcvp.absorber.moves.velocity_blocks import WHOLE, divide, find_units, inside
+from hpcvp.absorber.search_plan import needs_annealing_runs, plan_search
 from hpcvp.arrays import Floats
-from hpcvp.sampling.chain import Chain, Lessons, Pooled
-from hpcvp.sampling.explorer import Explorer
+from hpcvp.sampling.chain import Chain, KnownBasins, Pooled
+from hpcvp.sampling.move_log import MoveLog
+from hpcvp.sampling.move_set import MoveSet
+from hpcvp.sampling.tuning import Tuning
 
-WHOLE = 0  # the first window has no ends
-LADDER_BUDGET, SCOUTS = 130, 4  # replicas × parameters; a model too large for 4 has scouts instead
-# The slowest changes of a long blend span many windows. Long paths of the whole model make them, in cells.
-MOST_STEPS, LONG_STEPS = 80, 200
-BLEND_PATH_SHARE = 0.35  # of the sweeps, in which a window of a long blend has a path of its own
-JUMPS_PER_CLOUD, SWAP_SHARE = 4, 0.35
-LEAP_STEPS = 70  # about what a leap costs, for each coordinate
-SITES_TIME = 1.5  # over that of the rest of a sweep
-MANY_WINDOWS = 40  # with more, the ranks would wait long for the root to search them all for basins
 TOLERANCE_PIXELS = 6e4  # tolerance_factor × pixels; the errors of a rough χ² add up over all that a path covers
-# A run on a rough posterior lasts at least this many steps for each squared parameter count, unless that is more
-# work than MOST_WORK, counted in steps times (lines + pixels/16).
-STEPS_PER_SQUARED_COUNT, MOST_WORK = 250, 2.5e8
-LEAST_SWEEPS = 400
+LEAST_PATH_STEPS = 12  # and one more for each coordinate
 
 
-class AbsorberExplorer(Explorer):
-    hottest = 0.03  # χ² differences of 30 then count as 1
+class AbsorberMoves(MoveSet):
+    """Each velocity block has a step size of its own. Block `WHOLE` is the whole model."""
 
-    def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit) -> None:
-        self.likelihood, self.start, count = likelihood, fit.x, len(fit.x)
+    def __init__(self, likelihood: Likelihood, clouds: list[Cloud], fit: BestFit, tuning: Tuning) -> None:
+        count = len(fit.x)
+        tables = likelihood.kernel.tables
+        self.likelihood = likelihood
+        self.start = fit.x
+        self.tuning = tuning
         self.scales = estimate_scales(likelihood, fit.x, fit.information.diagonal())
-        self.workspace, tables = new_workspace(likelihood), likelihood.kernel.tables
-        self.segment_chi2 = likelihood.kernel.pixels.segments["chi2"]
+        self.workspace = new_workspace(likelihood)
         self.cloud_index = index_clouds(likelihood, sorted(clouds, key=lambda cloud: fit.x[cloud.z]), self.scales)
-        self.units = find_units(likelihood, tables.values)
-        velocities, b_kms = tables.values[self.units.z], tables.rows["b_kms"][self.units.rows[:, 0]]
-        has_ladder = LADDER_BUDGET // count >= SCOUTS
-        local, bridges = (np.zeros((0, 2)), []) if has_ladder else choose_windows(velocities, b_kms)
-        self.windows = np.vstack([[-np.inf, np.inf], local])
-        self.moves = len(self.windows)
-        # Jumps, the length of paths and the boosts go by where each cloud is in the best fit.
-        self.cloud_spans = [tuple(span) for span in np.searchsorted(fit.x[self.cloud_index.z], self.windows).tolist()]
-        self.homes, self.counts = np.zeros(count, np.int64), np.full(self.moves, count)
-        for index in reversed(range(1, self.moves)):
-            coordinates = self.units.members(inside(velocities, self.windows[index]))[0]
-            self.homes[coordinates], self.counts[index] = index, len(coordinates)
-        self.steps = np.minimum(12 + self.counts, MOST_STEPS)
-        # A site lies in a window, or in a bridge between two, which lend it their steps and their visits.
-        self.site_limits = np.vstack([self.windows, *(bridge.limits for bridge in bridges)])
-        self.hosts = [[index] for index in range(self.moves)] + [[b.below + 1, b.below + 2] for b in bridges]
-        in_bridges = [len(self.units.members(inside(velocities, bridge.limits))[0]) for bridge in bridges]
-        self.leap_times = LEAP_STEPS * np.append(self.counts, in_bridges) ** 2  # in steps of one coordinate
-        blended = in_long_blends(local, velocities)
-        self.is_rough = bool(blended.any())
-        self.is_blended = np.append(self.is_rough, blended)
-        self.cells = AnchoredScales(likelihood, self.scales) if self.is_rough else None
-        if self.cells:  # its scouts need only show which of them is the best
-            self.steps[WHOLE], self.scout_sweeps = LONG_STEPS, self.scout_sweeps // 2
-        tolerance_factor = float(
-            np.clip(TOLERANCE_PIXELS / likelihood.pixel_count, TOLERANCE_FACTOR / 5, TOLERANCE_FACTOR)
-        )
-        self.whole = Part(
-            np.arange(count), np.zeros(0, np.int64), self.windows[WHOLE], np.ones(count), tolerance_factor
-        )
-        self._plan_search(count, has_ladder)
+        self._segment_chi2 = likelihood.kernel.pixels.segments["chi2"]
 
-    def _plan_search(self, count: int, has_ladder: bool) -> None:
-        """A small model can afford a ladder that reaches the top. A large one's would only ease its barriers."""
-        most = MOST_WORK / (len(self.likelihood.lines) + self.likelihood.pixel_count / 16)
-        sweeps = min(STEPS_PER_SQUARED_COUNT * count**2, most) / self.steps[WHOLE]
-        if has_ladder:
-            betas = min(0.7, 1 / (1 + 2.4 / count**0.5)) ** np.arange(min(LADDER_BUDGET // count, 8))
-            self.betas = betas[: max(np.count_nonzero(betas > self.hottest), 2)]
-            self.least_sweeps = max(int(sweeps / len(self.betas)), LEAST_SWEEPS)
-            self.cooling_sweeps = max(self.least_sweeps // 4, 150)
-        else:
-            self.betas, self.scouts = np.ones(1), SCOUTS
-            self.least_sweeps = max(int(sweeps / 15), LEAST_SWEEPS)
-            self.cooling_sweeps = max(int(sweeps / 36), LEAST_SWEEPS // 4)
+        # The blocks, their split-merges and the length of their paths go by where each cloud is in the best fit.
+        self.units = find_units(likelihood, tables.values)
+        b_kms = tables.rows["b_kms"][self.units.rows[:, 0]]
+        self.blocks = divide(self.units, tables.values, b_kms, count, needs_annealing_runs(count, tuning))
+        self.step_size_count = len(self.blocks.limits)
+        spans = np.searchsorted(fit.x[self.cloud_index.z], self.blocks.limits)
+        self.cloud_spans = [tuple(span) for span in spans.tolist()]
+        self.path_steps = np.minimum(LEAST_PATH_STEPS + self.blocks.coordinate_counts, tuning.most_path_steps)
+        has_long_blend = bool(self.blocks.in_long_blend[WHOLE])
+        self.anchored_scales = AnchoredScales(likelihood, self.scales) if has_long_blend else None
+        if has_long_blend:
+            self.path_steps[WHOLE] = tuning.long_path_steps
+        tolerance_factor = np.clip(TOLERANCE_PIXELS / likelihood.pixel_count, TOLERANCE_FACTOR / 5, TOLERANCE_FACTOR)
+        self.whole = Part(
+            np.arange(count), np.zeros(0, np.int64), self.blocks.limits[WHOLE], np.ones(count), float(tolerance_factor)
+        )
+
+        step_cost = len(likelihood.lines) + likelihood.pixel_count / 16
+        self.plan = plan_search(count, step_cost, int(self.path_steps[WHOLE]), has_long_blend, tuning)
+        self.jump_planner = JumpPlanner(likelihood, self.cloud_index, self.blocks, self.path_steps, tuning)
 
     def starting_point(self, rng: np.random.Generator) -> Floats:
         return self.start
 
-    def _part(self, index: int, sizes: Floats) -> Part:
-        if index == WHOLE and (self.moves == 1 or self.cells):
+    def _part(self, block: int, step_sizes: Floats) -> Part:
+        if block == WHOLE and (len(step_sizes) == 1 or self.anchored_scales):
             return self.whole
-        if index == WHOLE:  # each window's own step shows how stiff it is
-            boosts = np.append(1.0, sizes[1:] / np.exp(np.log(sizes[1:]).sum() / (self.moves - 1)))
-            return self.whole._replace(boosts=boosts[self.homes])
-        velocities = self.workspace.kernel.tables.values[self.units.z]
-        coordinates, rows = self.units.members(inside(velocities, self.windows[index]))
-        return Part(coordinates, rows, self.windows[index], np.ones(len(coordinates)))
+        if block == WHOLE:  # each block's own step shows how stiff it is
+            boosts = np.append(1.0, step_sizes[1:] / np.exp(np.log(step_sizes[1:]).mean()))
+            return self.whole._replace(boosts=boosts[self.blocks.block_of])
+        limits = self.blocks.limits[block]
+        coordinates, rows = self.units.members(inside(self.workspace.kernel.tables.values[self.units.z], limits))
+        return Part(coordinates, rows, limits, np.ones(len(coordinates)))
 
     def _log_likelihood(self) -> float:
-        return -self.segment_chi2.sum() / 2
+        return float(self.likelihood.kernel.pixels.log_norm[0] - self._segment_chi2.sum() / 2)
 
-    def _visit(self, index: int, x: Floats, beta: float, sizes: Floats, rng: np.random.Generator) -> float:
-        """A path and some jumps in one window. Returns the path's chance of acceptance, or NaN for no path."""
-        part, (first, stop), chance = self._part(index, sizes), self.cloud_spans[index], np.nan
-        rests = index != WHOLE and self.is_blended[index] and rng.random() > BLEND_PATH_SHARE
-        if len(part.coordinates) and not rests:
-            scales = self.cells.about(x, rng) if self.cells and index == WHOLE else self.scales
-            steps = self.steps[index] if beta == 1 else min(self.steps[index], MOST_STEPS)
-            info, _ = scaled_hmc.run(
-                self.workspace, scales, part, NO_REFERENCE, x, np.array([beta]), sizes[index], steps, rng
-            )
-            chance = info.accepted
-        if len(self.cloud_index.neighbours) and (index != WHOLE or self.moves == 1):
-            tries = JUMPS_PER_CLOUD * (stop - first)
-            split_merge.step(self.workspace, self.cloud_index, (first, stop), x, beta, tries, SWAP_SHARE, rng)
+    def _path(
+        self, block: int, x: Floats, beta: float, step_sizes: Floats, rng: np.random.Generator, log: MoveLog
+    ) -> float:
+        """Returns the path's chance of acceptance, or NaN if there was none."""
+        began = time.perf_counter()
+        part = self._part(block, step_sizes)
+        rests = block != WHOLE and self.blocks.in_long_blend[block] and rng.random() > self.tuning.blend_path_share
+        if rests or not len(part.coordinates):
+            return np.nan
+        scales = self.scales
+        name = "whole Hamiltonian path" if block == WHOLE else "block Hamiltonian path"
+        if self.anchored_scales and block == WHOLE:
+            scales = self.anchored_scales.about(x, rng)
+            name = "anchored Hamiltonian path"
+        steps = self.path_steps[block] if beta == 1 else min(self.path_steps[block], self.tuning.most_path_steps)
+        betas = np.array([beta])
+        info, _ = scaled_hmc.run(self.workspace, scales, part, NO_REFERENCE, x, betas, step_sizes[block], steps, rng)
+        log.add_since(began, name, info)
+        return info.accepted
+
+    def _swaps_and_split_merges(
+        self, block: int, x: Floats, beta: float, rng: np.random.Generator, log: MoveLog
+    ) -> None:
+        began = time.perf_counter()
+        first, stop = self.cloud_spans[block]
+        tries = self.tuning.split_merges_per_cloud * (stop - first)
+        swaps, split_merges = split_merge.step(
+            self.workspace, self.cloud_index, (first, stop), x, beta, tries, self.tuning.swap_share, rng
+        )
+        seconds_each = (time.perf_counter() - began) / max(swaps.tried + split_merges.tried, 1)
+        log.add("swap", swaps, seconds_each * swaps.tried)
+        log.add("split-merge", split_merges, seconds_each * split_merges.tried)
+
+    def _visit(
+        self, block: int, x: Floats, beta: float, step_sizes: Floats, rng: np.random.Generator, log: MoveLog
+    ) -> float:
+        chance = self._path(block, x, beta, step_sizes, rng, log)
+        if len(self.cloud_index.neighbours) and (block != WHOLE or len(step_sizes) == 1):
+            self._swaps_and_split_merges(block, x, beta, rng, log)
         return chance
 
-    def step(
-        self, x: Floats, current: float, beta: float, sizes: Floats, rng: np.random.Generator
+    def sweep(
+        self, x: Floats, current: float, beta: float, step_sizes: Floats, rng: np.random.Generator, log: MoveLog
     ) -> tuple[float, Floats]:
-        chances = np.array([self._visit(index, x, beta, sizes, rng) for index in range(self.moves)])
+        chances = np.array([self._visit(block, x, beta, step_sizes, rng, log) for block in range(len(step_sizes))])
         return self._log_likelihood(), chances
 
-    def _is_worth_a_search(self, index: int, draws: Floats) -> bool:
-        if index >= self.moves:
-            return is_crossed_slowly(draws[:, self.cloud_index.z], self.windows[self.hosts[index][0], 1])
-        return self.moves < MANY_WINDOWS or looks_slow(self.cloud_index, self.windows[index], draws)
-
-    def learn(self, pooled: Pooled, lessons: Lessons) -> Lessons:
-        known, cloud_index, density = [Site(**lesson) for lesson in lessons], self.cloud_index, self.likelihood.density
-        constant = next((i for i, p in enumerate(self.likelihood.model.free) if p.kind in CONSTANTS), None)
-        draws, constants = teaching_draws(pooled.draws, constant)
-        sites = []
-        for index, limits in list(enumerate(self.site_limits))[self.moves > 1 :]:
-            # A leap holds its neighbours still, and so hardly ever succeeds in a long blend.
-            if self.is_blended[self.hosts[index]].any():
-                continue
-            may_enter = (density.prior.lower[cloud_index.z] < limits[1]) & (
-                density.prior.upper[cloud_index.z] > limits[0]
-            )
-            own = [site for site in known if site.window == index]
-            if may_enter.any() and (own or self._is_worth_a_search(index, draws)):
-                ions = np.nonzero((cloud_index.columns[may_enter] != NONE).any(axis=0))[0]
-                sites += find_sites(cloud_index, index, limits, ions, draws, constants, own)
-        visit_times = self.steps * self.counts * ~self.is_blended
-        time = SITES_TIME * len(self.betas) * float(visit_times.sum()) / (sum(site.worth for site in sites) or 1)
-        tallies = {(old.window, old.clouds): tally for old, tally in zip(known, pooled.tallies, strict=True)}
-        costs = [(self.leap_times[s.window], visit_times[self.hosts[s.window]].sum()) for s in sites]
-        return [
-            scheduled(site, time, *cost, tallies.get((site.window, site.clouds)))._asdict()
-            for site, cost in zip(sites, costs, strict=True)
-        ]
-
-    def leap(self, chain: Chain, lessons: Lessons, sweep: int) -> None:
+    def jump(self, chain: Chain, known: KnownBasins, sweep: int) -> None:
         from hpcvp.absorber.modes import mode_jump
 
-        x, sizes, rng = chain.positions[0], chain.explorer_sizes[0], chain.rng
+        x = chain.positions[0]
+        step_sizes = chain.step_sizes[0]
         self.likelihood.chi2(x)
-        for place, site in enumerate(Site(**lesson) for lesson in lessons):
-            limits, hosts, phase = self.site_limits[site.window], self.hosts[site.window], place / len(lessons)
+        for place, entry in enumerate(BlockBasins(**stored) for stored in known):
+            span = self.blocks.jump_spans[entry.span]
             # By the count of sweeps and not by chance, so that all chains take about equally long.
-            for host in hosts * int((sweep * site.visits + phase) % 1 + site.visits):
-                self._visit(host, x, 1.0, sizes, rng)
-            if (sweep * site.leaps + phase) % 1 < site.leaps and len(
-                inside(x[self.cloud_index.z], limits)
-            ) == site.clouds:
-                made = mode_jump.step(
-                    self.workspace, self.scales, self.cloud_index, site, limits, x, sizes[hosts].min(), rng
+            phase = place / len(known)
+            for block in span.blocks * int((sweep * entry.visit_rate + phase) % 1 + entry.visit_rate):
+                self._visit(block, x, 1.0, step_sizes, chain.rng, chain.moves)
+            is_due = (sweep * entry.jump_rate + phase) % 1 < entry.jump_rate
+            if is_due and len(inside(x[self.cloud_index.z], span.limits)) == entry.clouds:
+                began = time.perf_counter()
+                step_size = step_sizes[span.blocks].min()
+                info = mode_jump.step(
+                    self.workspace, self.scales, self.cloud_index, entry, span.limits, x, step_size, chain.rng
                 )
-                chain.tallies[place] += (1, made)
+                chain.moves.add_since(began, "mode jump", info)
+                chain.jump_counts[place] += (info.tried, info.accepted)
         chain.log_likelihoods[0] = self._log_likelihood()
+
+    def learn_basins(self, pooled: Pooled, known: KnownBasins) -> KnownBasins:
+        return self.jump_planner.learn(pooled, known, len(self.plan.betas))
+
+    def objections(self, pooled: Pooled, known: KnownBasins) -> list[str]:
+        return self.jump_planner.objections(pooled, known)
+
+    def findings(self, pooled: Pooled, known: KnownBasins) -> list[str]:
+        return self.jump_planner.findings(pooled, known)

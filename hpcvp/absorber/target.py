@@ -1,6 +1,7 @@
 """An absorber as a target for the samplers."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,49 +10,59 @@ from hpcvp.absorber import relabelling
 from hpcvp.absorber.fingerprint import fingerprint
 from hpcvp.absorber.fitting.checks import check_atomic_data
 from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
+from hpcvp.absorber.interlopers import own_components
 from hpcvp.absorber.kernel import matrices
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.clouds import find_clouds
-from hpcvp.absorber.model.components import CONSTANTS, Model
-from hpcvp.absorber.sweep import AbsorberExplorer
+from hpcvp.absorber.model.components import CONSTANTS, Component, Model
+from hpcvp.absorber.sweep import AbsorberMoves
 from hpcvp.arrays import Floats, some_of
-from hpcvp.sampling.target import Target
+from hpcvp.sampling.prior import gaussian_terms
+from hpcvp.sampling.target import Quantities, Target
 from hpcvp.sampling.team import Team
 
 LEAST_SHARED_LINES = 200  # with fewer, messages cost about what a team saves
+VOLUME_DRAWS = 12
 
 
-def total_columns(model: Model, draws: Floats) -> dict[str, Floats]:
+def total_columns(model: Model, components: Iterable[Component], draws: Floats) -> Quantities:
     """Each ion's log of its summed column density, where any of it is free. `draws` is (..., coordinate)."""
     values = dict(zip((parameter.name for parameter in model.free), np.moveaxis(draws, -1, 0), strict=True))
     totals: dict[str, Floats] = {}
-    for component in model.components:
+    for component in components:
         name = "total_log_n_" + component.ion.replace("*", "_star").replace("??", "unidentified")
         totals[name] = totals.get(name, 0.0) + model.column(component, values)
     return {name: np.log10(total) for name, total in totals.items() if np.ndim(total)}
 
 
-def _varying_totals(model: Model, x: Floats) -> tuple[str, ...]:
+def _varying_totals(model: Model, components: Iterable[Component], x: Floats) -> tuple[str, ...]:
     """A fixed sum has free members, but is itself the same in every draw."""
     nearby = x + 1e-4 * np.random.default_rng(0).standard_normal((4, len(x)))
-    return tuple(name for name, values in total_columns(model, nearby).items() if np.ptp(values) > 1e-12)
+    return tuple(name for name, values in total_columns(model, components, nearby).items() if np.ptp(values) > 1e-12)
 
 
 class AbsorberTarget(Target):
+    """The verdict judges the absorber's own quantities. Interlopers count only through χ² and their effect on those."""
+
     has_gradient = True
-    explorer: AbsorberExplorer
+    moves: AbsorberMoves
 
     def __init__(self, likelihood: Likelihood, start: Floats | None = None) -> None:
         """`start` gives other starting values than the model's own."""
-        self.likelihood, self.model, self.density = likelihood, likelihood.model, likelihood.density
+        self.likelihood = likelihood
+        self.model = likelihood.model
+        self.density = likelihood.density
         self.written = likelihood.start if start is None else start
         self.names = tuple(parameter.name for parameter in self.model.free)
+        self.own = own_components(self.model)
+        self.totals = _varying_totals(self.model, self.model.components, self.written)
+        self.own_totals = _varying_totals(self.model, self.own, self.written)
         constants = tuple(parameter.name for parameter in self.model.free if parameter.kind in CONSTANTS)
-        self.totals = _varying_totals(self.model, self.written)
-        self.headline = constants or self.totals
+        self.headline = constants or self.own_totals
         self.can_share_gradient = len(likelihood.lines) >= LEAST_SHARED_LINES
         self.clouds = find_clouds(self.model)
-        self.twins = relabelling.find_twins(self.clouds, self.density.prior.lower, self.density.prior.upper)
+        prior = self.density.prior
+        self.exchangeable = relabelling.exchangeable_clouds(self.clouds, prior.lower, prior.upper)
 
     def fingerprint(self) -> Mapping[str, str]:
         return fingerprint(self.likelihood, self.written)
@@ -65,10 +76,8 @@ class AbsorberTarget(Target):
         self.fit = describe_fit(self.likelihood, start)
         self.start = start
         vars(self).pop("covariance", None)
-        # A Gaussian posterior lies one in χ² above its minimum for each parameter; faded components add a little.
-        self.highest_plausible_chi2 = self.fit.chi2 + 2 * len(start) + 40
-        self.explorer = AbsorberExplorer(self.likelihood, self.clouds, self.fit)
-        self.blocks = self.explorer.homes
+        self.moves = AbsorberMoves(self.likelihood, self.clouds, self.fit, self.tuning)
+        self.blocks = self.moves.blocks.block_of
 
     def share_gradient(self, team: Team) -> None:
         self.likelihood.kernel.scratch.team[0] = tuple(team)
@@ -86,16 +95,42 @@ class AbsorberTarget(Target):
         return self.labelled_like(draws.reshape(-1, draws.shape[-1]), reference).reshape(draws.shape)
 
     def labelled_like(self, draws: Floats, reference: Floats) -> Floats:
-        faintest = np.log10(self.explorer.scales.axes["detection"][: len(self.names)])
-        return relabelling.relabelled(self.twins, draws, reference, faintest)
+        faintest = np.log10(self.moves.cloud_index.detection[: len(self.names)])
+        return relabelling.relabelled(self.exchangeable, draws, reference, faintest)
 
-    def label_free(self, draws: Floats) -> dict[str, Floats]:
-        return {name: values for name, values in total_columns(self.model, draws).items() if name in self.totals}
+    def derived(self, draws: Floats) -> Quantities:
+        totals = total_columns(self.model, self.model.components, draws)
+        return {name: totals[name] for name in self.totals}
+
+    def judged_derived(self, draws: Floats) -> Quantities:
+        totals = total_columns(self.model, self.own, draws)
+        return {name: totals[name] for name in self.own_totals}
 
     def predictions(self, draws: Floats) -> Floats:
+        """Interlopers stay at the best fit, and with them the continuum that they trade against."""
+        varied = np.ones(len(self.names), bool)
+        if len(self.own) < len(self.model.components):
+            varied = np.isin(self.names, [name for c in self.own for name in (*c.own_parameters, c.constant or c.z)])
         pixels = self.likelihood.kernel.pixels
         result = np.empty((*draws.shape[:2], len(pixels.model)), np.float32)
         for index in np.ndindex(*draws.shape[:2]):
-            self.likelihood.chi2(draws[index])
+            self.likelihood.chi2(np.where(varied, draws[index], self.start))
             result[index] = (pixels.model - pixels.flux) * pixels.inverse_error
         return result
+
+    def lowest_plausible(self, best_log_likelihood: float) -> float:
+        """A Gaussian posterior lies one in χ² above its minimum for each parameter. This allows two, and 40 more."""
+        return best_log_likelihood - len(self.names) - 20
+
+    def log_volume(self, draws: Floats) -> float:
+        """The entropy of a Gaussian with the curvature JᵀJ, averaged over some draws. It does not depend on labels.
+
+        The added diagonal gives a coordinate that the data do not constrain the width of its prior.
+        """
+        prior = self.density.prior
+        flat = 2 * math.pi * math.e / (prior.upper - prior.lower) ** 2
+        log_determinants = []
+        for x in np.ascontiguousarray(some_of(draws[None], VOLUME_DRAWS)):
+            precision = matrices.with_diagonal(self.likelihood.information(x), flat + gaussian_terms(prior, x)[2])
+            log_determinants.append(np.linalg.slogdet(matrices.dense(precision))[1])
+        return -float(np.mean(log_determinants)) / 2

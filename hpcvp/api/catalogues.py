@@ -25,7 +25,7 @@ from hpcvp.files import refuse_foreign, safe_name
 from hpcvp.results import blinding
 from hpcvp.results.folder import CHECKPOINT, SUMMARY
 from hpcvp.results.lock import STALE_SECONDS, locked
-from hpcvp.sampling.methods import METHODS
+from hpcvp.sampling.methods import method_class
 from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings, merged_settings
 
@@ -48,7 +48,7 @@ def _compile(entries: list[Entry], options: Mapping[str, Any]) -> None:
             target: Any = problem.target
             target.settle_on(target.written)
             settings = merged_settings(problem.sampler, options)
-            METHODS[settings.method](target, settings, Team()).rehearse()
+            method_class(settings.method, target)(target, settings, Team()).rehearse()
             return
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +18,18 @@ from hpcvp.ensemble.world import World
 from hpcvp.errors import InputError
 from hpcvp.files import write_json
 from hpcvp.jit.compiling import cpu_type
-from hpcvp.results import blinding, checkpoint, hdf5
+from hpcvp.results import blinding, checkpoint, hdf5, migrations
 from hpcvp.results.assembly import Findings, Sample, assemble
 from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML, CHECKPOINT, POSTERIOR, STATUS, SUMMARY
 from hpcvp.results.lock import Lock, locked
 from hpcvp.results.statistics import plain
-from hpcvp.sampling.methods import METHODS
+from hpcvp.sampling.methods import method_class
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
 from hpcvp.settings import Settings
 
 LEAST_CHAINS = 4
-LINE_CHOICE = "choice of lines"
 MOST_STORED_BYTES = 4e9
 Progress = Callable[[dict[str, Any]], None]  # takes the contents of status.json
 
@@ -43,6 +43,8 @@ class Problem:
     interpret: Callable[[Sample], Findings]
     export: Callable[[Findings, Path], None] = lambda findings, folder: None
     sampler: Mapping[str, Any] = field(default_factory=dict)  # settings from its config
+    # The problem to run instead, given the merged settings and the identity of the folder's run, if it has one.
+    choose: "Callable[[Settings, Mapping[str, str] | None], Problem] | None" = None
 
 
 def merged_settings(*layers: Mapping[str, Any]) -> Settings:
@@ -56,7 +58,7 @@ def merged_settings(*layers: Mapping[str, Any]) -> Settings:
 
 def _status(name: str, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
     stage = state.stage
-    tested = state.tested_for_ess > 0 and stage.is_last and state.sweep >= stage.sweeps
+    tested = state.tested_for_ess > 0 and stage.is_last
     status = {
         "name": name,
         "state": condition,
@@ -82,7 +84,10 @@ class _Root:
     """The root's dealings with the folder."""
 
     def __init__(self, problem: Problem, folder: Path, settings: Settings, lock: Lock) -> None:
-        self.problem, self.folder, self.settings, self.lock = problem, folder, settings, lock
+        self.problem = problem
+        self.folder = folder
+        self.settings = settings
+        self.lock = lock
         keys = {"mtm": ("tries", "stages"), "metropolis": ("step_fraction",)}.get(settings.method, ())
         self.identity = dict(problem.target.fingerprint()) | {
             key: str(getattr(settings, key)) for key in ("method", "seed", *keys)
@@ -98,8 +103,7 @@ class _Root:
                     )
             return None
         state = checkpoint.load(self.folder / CHECKPOINT)
-        if LINE_CHOICE in self.identity:  # format 1 did not record it
-            state.identity.setdefault(LINE_CHOICE, self.identity[LINE_CHOICE])
+        state.identity = migrations.upgraded_identity(state.identity, self.identity, self.problem.target)
         before = state.identity | {"chains": str(len(state.chains))}
         now = self.identity | {"chains": str(self.settings.chains or len(state.chains))}
         changed = [
@@ -127,9 +131,9 @@ class _Root:
             self.state.start if self.state else self.problem.target.optimise(np.random.default_rng(self.settings.seed))
         )
 
-    def conductor(self, method: Method, teams: int, progress: Progress | None) -> loop.Conductor:
+    def coordinator(self, method: Method, teams: int, progress: Progress | None) -> loop.Coordinator:
         self.state = self.state or loop.begin(method, self.identity, self.settings.chains or max(LEAST_CHAINS, teams))
-        return loop.Conductor(
+        return loop.Coordinator(
             self.state, method, self.save, lambda _: progress(self.status("running")) if progress else None
         )
 
@@ -149,6 +153,7 @@ class _Root:
         home = self.folder if offset_ppm is None else self.folder / blinding.SEALED
         versions = {home: result} | ({} if offset_ppm is None else {self.folder: blinding.blinded(result, offset_ppm)})
         self.lock.confirm()
+        checkpoint.drop_previous(self.folder / CHECKPOINT)
         for folder, version in versions.items():
             hdf5.write_result(folder / POSTERIOR, version)
             write_json(folder / SUMMARY, version.summary)
@@ -175,18 +180,22 @@ def _refuse_mixed_cpus(members: World) -> None:
         )
 
 
-def _seat(world: World, target: Target, settings: Settings, cleanup: ExitStack) -> tuple[loop.Seat, Team]:
+def _role(world: World, target: Target, settings: Settings, cleanup: ExitStack) -> tuple[loop.RankRole, Team]:
     size = settings.ranks_per_chain
     if world.size % size:
         raise InputError(
             f"--ranks-per-chain {size} does not divide the {world.size} rank(s). Launch a multiple of {size}."
         )
-    if size == 1 or not METHODS[settings.method].has_work_for_a_team(target):
-        return loop.Seat(world.rank, world.size, True), Team()
+    if size == 1 or not method_class(settings.method, target).has_work_for_a_team(target):
+        return loop.RankRole(world.rank, world.size, True), Team()
     members = world.split(world.rank // size)
     cleanup.callback(members.free)
     world.on_all(lambda: _refuse_mixed_cpus(members))
-    return loop.Seat(world.rank // size, world.size // size, members.is_root), members.as_team()
+    return loop.RankRole(world.rank // size, world.size // size, members.is_root), members.as_team()
+
+
+def _stored_identity(folder: Path) -> dict[str, str] | None:
+    return checkpoint.load(folder / CHECKPOINT).identity if (folder / CHECKPOINT).exists() else None
 
 
 def run_problem(
@@ -202,10 +211,14 @@ def run_problem(
         cleanup.enter_context(signals.listening())
         problem = world.root_first(build)
         cleanup.enter_context(threadpool_limits(1))
-        settings, target = merged_settings(problem.sampler, options), problem.target
+        settings = merged_settings(problem.sampler, options)
+        if problem.choose:
+            stored = world.on_root(partial(_stored_identity, out))
+            problem = world.root_first(partial(problem.choose, settings, stored))
+        target = problem.target
         _refuse_too_many_draws(settings, len(target.names))
         target.poll = signals.stop_if_asked
-        seat, team = _seat(world, target, settings, cleanup)
+        role, team = _role(world, target, settings, cleanup)
 
         def open_folder() -> _Root | None:
             if not world.is_root:
@@ -218,12 +231,12 @@ def run_problem(
         def prepare() -> None:
             signals.stop_if_asked()
             target.settle_on(start)
-            METHODS[settings.method](target, settings, Team()).rehearse()
+            method_class(settings.method, target)(target, settings, Team()).rehearse()
 
         root: Any = world.on_all(open_folder)
         start = world.on_root(lambda: root.best_fit())
         world.root_first(prepare)
-        method = METHODS[settings.method](target, settings, team)
-        conductor = world.on_all(lambda: root and root.conductor(method, seat.teams, progress))
-        loop.run(world, seat, method, conductor)
+        method = method_class(settings.method, target)(target, settings, team)
+        coordinator = world.on_all(lambda: root and root.coordinator(method, role.teams, progress))
+        loop.run(world, role, method, coordinator)
         return world.on_root(lambda: root.finish(method, {"ranks": world.size, "mpi": world.library()}))

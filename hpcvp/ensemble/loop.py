@@ -1,6 +1,6 @@
-"""The run: every rank advances its chains by a block of sweeps, then the root pools them and gives the next order.
+"""The run: every rank advances its chains by a round of sweeps, then the root pools them and gives the next command.
 
-Teams meet only in blocking collectives at the ends of blocks, so an error or a signal on one reaches all.
+Teams meet only in blocking collectives at the ends of rounds, so an error or a signal on one reaches all.
 """
 
 import time
@@ -20,15 +20,20 @@ from hpcvp.errors import Interrupted
 from hpcvp.sampling.chain import Chain, Stage
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.moments import Moments
+from hpcvp.sampling.move_log import MoveLog
 
-# Ranks wait for the slowest and for the root after each block, so blocks grow with the run and with the root's work.
-BLOCK_SHARE, BLOCK_SECONDS, BLOCK_COST = 0.05, (1.0, 5.0), 30
+# Ranks wait for the slowest and for the root after each round, so rounds grow with the run and with the root's work.
+ROUND_SHARE = 0.05
+ROUND_SECONDS = (1.0, 5.0)
+ROUND_COST = 30
 # Short runs are saved often and long ones each minute, but saving never takes over a thirtieth of the time.
-CHECKPOINT_SHARE, CHECKPOINT_SECONDS, CHECKPOINT_COST = 0.1, (0.5, 60.0), 30
+CHECKPOINT_SHARE = 0.1
+CHECKPOINT_SECONDS = (0.5, 60.0)
+CHECKPOINT_COST = 30
 
 
 @dataclass(frozen=True)
-class Order:
+class Command:
     action: Literal["sweep", "finish", "interrupt"]
     first: int = 0
     count: int = 0
@@ -37,72 +42,86 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Report:
+class Reply:
     chains: dict[int, tuple[Chain, Floats]]  # by index, with the new draws
     seconds: float
     stop: bool
 
 
 @dataclass(frozen=True)
-class Seat:
-    """Which chains a rank runs. The ranks of a team all run the same ones, and the first of them reports."""
+class RankRole:
+    """Which chains a rank runs. The ranks of a team all run the same ones, and the first of them replies."""
 
     team: int
     teams: int
-    reports: bool
+    replies: bool
 
 
 def begin(method: Method, identity: dict[str, str], chains: int) -> RunState:
     """The state of a new run, for a target that has settled on its best fit."""
-    target, seed = method.target, method.settings.seed
+    target = method.target
     stage = method.first_stage(chains)
-    started = [method.new_chain(stream) for stream in np.random.SeedSequence(seed).spawn(chains)]
-    best = np.append(target.start, target.log_likelihood(target.start))
+    streams = np.random.SeedSequence(method.settings.seed).spawn(chains)
     return RunState(
-        identity, target.start, stage, started, Trace.empty(chains, method.count), best, next_check=stage.sweeps
+        identity=identity,
+        start=target.start,
+        stage=stage,
+        chains=[method.new_chain(index, stream) for index, stream in enumerate(streams)],
+        trace=Trace.empty(chains, method.count),
+        best=np.append(target.start, target.log_likelihood(target.start)),
+        next_check=root.first_check(stage),
     )
 
 
-def advance(method: Method, chain: Chain, stage: Stage, order: Order, moments: Moments | None = None) -> Floats:
-    """Every `order.stride`th draw of the stage that falls in the order's sweeps. All of them go into `moments`."""
-    if order.first == 0:
-        chain.acceptance, chain.tallies = 0.0, np.zeros((len(stage.lessons), 2))
-    draws, kept = np.empty((stage.draws_per_sweep, method.count + 1)), []
-    for index in range(order.first, order.first + order.count):
+def advance(method: Method, chain: Chain, stage: Stage, command: Command, moments: Moments | None = None) -> Floats:
+    """Every `command.stride`th draw of the stage that falls in the command's sweeps. All of them go into `moments`."""
+    if command.first == 0:
+        chain.acceptance = 0.0
+        chain.moves = MoveLog()
+    if command.first == stage.known_since:
+        chain.jump_counts = np.zeros((len(stage.known_basins), 2))
+    draws = np.empty((stage.draws_per_sweep, method.count + 1))
+    kept = []
+    for index in range(command.first, command.first + command.count):
         chain.acceptance += method.sweep(chain, stage, index, draws)
         method.target.raise_pending_error()
-        kept.append(draws[(-1 - index * len(draws)) % order.stride :: order.stride].copy())
+        kept.append(draws[(-1 - index * len(draws)) % command.stride :: command.stride].copy())
         if moments:
-            moments.add(method.in_order_of_axes(draws[:, :-1]))
+            moments.add(method.in_covariance_order(draws[:, :-1]))
     return np.concatenate(kept)
 
 
-class Conductor:
+class Coordinator:
     """The root's side of the loop."""
 
     def __init__(
         self, state: RunState, method: Method, save: Callable[[RunState], None], show: Callable[[RunState], None]
     ) -> None:
-        self.state, self.method, self.save, self.show = state, method, save, show
-        self.zero = time.monotonic() - state.seconds
-        self.next_save, self.block, self.sent, self.stop = 0.0, 1, None, False
-        self.count = 0
+        self.state = state
+        self.method = method
+        self.save = save
+        self.show = show
+        self.clock_zero = time.monotonic() - state.seconds
+        self.next_save = 0.0
+        self.round_sweeps = 1
+        self.sweeps_commanded = 0
+        self.stage_sent: Stage | None = None
+        self.stop = False
 
-    def take(self, reports: list[Report]) -> None:
+    def take(self, replies: list[Reply]) -> None:
         began = time.monotonic()
-        results = {index: result for report in reports for index, result in report.chains.items()}
+        results = {index: result for reply in replies for index, result in reply.chains.items()}
         chains, draws = zip(*(results[index] for index in range(len(results))), strict=True)
-        root.absorb(self.state, list(chains), np.stack(draws), self.count, self.method.settings.target_ess)
-        pace = max(report.seconds for report in reports) / self.count
-        seconds = np.clip(
-            max(BLOCK_SHARE * self.state.seconds, BLOCK_COST * (time.monotonic() - began)), *BLOCK_SECONDS
-        )
-        self.block = max(min(int(seconds / pace), 8 * self.block), 1)
-        self.stop = any(report.stop for report in reports)
+        root.absorb(self.state, self.method, list(chains), np.stack(draws), self.sweeps_commanded)
+        seconds_per_sweep = max(reply.seconds for reply in replies) / self.sweeps_commanded
+        wanted_seconds = max(ROUND_SHARE * self.state.seconds, ROUND_COST * (time.monotonic() - began))
+        wanted_sweeps = int(np.clip(wanted_seconds, *ROUND_SECONDS) / seconds_per_sweep)
+        self.round_sweeps = max(min(wanted_sweeps, 8 * self.round_sweeps), 1)
+        self.stop = any(reply.stop for reply in replies)
 
-    def decide(self) -> Order:
+    def decide(self) -> Command:
         state, method = self.state, self.method
-        state.seconds = time.monotonic() - self.zero
+        state.seconds = time.monotonic() - self.clock_zero
         out_of_time = state.seconds >= (method.settings.max_time or np.inf) and root.has_enough_to_show(state)
         if state.sweep >= state.next_check and not root.has_converged(state, method):
             if state.stage.is_last:
@@ -115,12 +134,13 @@ class Conductor:
             self._checkpoint()
         self.show(state)
         if finished or stopped:
-            return Order("finish" if finished else "interrupt")
-        news, self.sent = (state.stage if state.stage is not self.sent else None), state.stage  # type: ignore[assignment]
-        if news:
-            self.block = 1  # the new stage's sweeps may be far longer
-        self.count = min(self.block, state.next_check - state.sweep)
-        return Order("sweep", state.sweep, self.count, state.trace.stride, news)
+            return Command("finish" if finished else "interrupt")
+        new_stage = None if state.stage is self.stage_sent else state.stage
+        self.stage_sent = state.stage
+        if new_stage:
+            self.round_sweeps = 1  # its sweeps may be far longer
+        self.sweeps_commanded = min(self.round_sweeps, state.next_check - state.sweep)
+        return Command("sweep", state.sweep, self.sweeps_commanded, state.trace.stride, new_stage)
 
     def _checkpoint(self) -> None:
         began = time.monotonic()
@@ -129,36 +149,36 @@ class Conductor:
         self.next_save = self.state.seconds + max(interval, CHECKPOINT_COST * (time.monotonic() - began))
 
 
-def run(world: World, seat: Seat, method: Method, conductor: Conductor | None) -> None:
-    """Sample until the chains converge or the time is up. The root passes its conductor, other ranks None."""
-    everyone = world.broadcast(conductor.state.chains if conductor else [])
-    mine = {index: everyone[index] for index in range(seat.team, len(everyone), seat.teams)}
+def run(world: World, role: RankRole, method: Method, coordinator: Coordinator | None) -> None:
+    """Sample until the chains converge or the time is up. The root passes its coordinator, other ranks None."""
+    everyone = world.broadcast(coordinator.state.chains if coordinator else [])
+    mine = everyone[role.team :: role.teams]
     stage: Stage | None = None
     moments: Moments | None = None
-    reports: list[Report] = []
+    replies: list[Reply] = []
 
-    def decide() -> Order:
-        assert conductor
-        if reports:
-            conductor.take(reports)
-        return conductor.decide()
+    def decide() -> Command:
+        assert coordinator
+        if replies:
+            coordinator.take(replies)
+        return coordinator.decide()
 
-    def sweep() -> Report:
+    def sweep() -> Reply:
         assert stage
         began = time.perf_counter()
-        counted = moments if seat.reports else None
-        done = {i: (chain, advance(method, chain, stage, order, counted)) for i, chain in mine.items()}
-        return Report(done if seat.reports else {}, time.perf_counter() - began, stop_requested())
+        counted = moments if role.replies else None
+        done = {chain.index: (chain, advance(method, chain, stage, command, counted)) for chain in mine}
+        return Reply(done if role.replies else {}, time.perf_counter() - began, stop_requested())
 
-    while (order := world.on_root(decide)).action == "sweep":
-        if order.stage:
-            stage = order.stage
+    while (command := world.on_root(decide)).action == "sweep":
+        if command.stage:
+            stage = command.stage
             moments = world.on_all(partial(method.new_moments, stage)) if stage.pools_moments else None
         # A rank that left a shared evaluation could never rejoin its team, so there an error must end the job.
-        reports = world.gather(sweep() if method.team.size > 1 else world.on_all(sweep))
+        replies = world.gather(sweep() if method.team.size > 1 else world.on_all(sweep))
         if moments:
             sums = world.sum(moments.hand_over())
-            if conductor:
-                root.absorb_moments(conductor.state, sums)
-    if order.action == "interrupt":
+            if coordinator:
+                root.absorb_moments(coordinator.state, sums)
+    if command.action == "interrupt":
         raise Interrupted("Stopped by a signal, with a checkpoint saved. The same command goes on from here.")

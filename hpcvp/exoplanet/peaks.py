@@ -7,8 +7,8 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.exoplanet.orbit import PERIOD, Velocities
-from hpcvp.sampling import one_at_a_time
 from hpcvp.sampling.density import Density, evaluate
+from hpcvp.sampling.moves import one_at_a_time
 
 OVERSAMPLING, CANDIDATES, AT_ONCE = 8, 8, 500_000
 MULTIPLES = (1, 2, 3)  # an eccentric orbit may show most power at a harmonic

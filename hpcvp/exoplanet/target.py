@@ -1,6 +1,5 @@
 """An orbit's posterior as a target. `likelihood` describes the coordinates."""
 
-import hashlib
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -8,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from hpcvp.arrays import Floats
-from hpcvp.exoplanet.explorer import OrbitExplorer
 from hpcvp.exoplanet.likelihood import compiled_log_likelihood, packed
+from hpcvp.exoplanet.moves import OrbitMoves
 from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD, PHASE, TURNS, Orbit, Velocities, all_limits
 from hpcvp.exoplanet.peaks import Peak, find_peaks
 from hpcvp.sampling.adaptation import unwrapped
 from hpcvp.sampling.density import Density
+from hpcvp.sampling.digest import digest
 from hpcvp.sampling.prior import new_prior
 from hpcvp.sampling.target import Target
 
@@ -23,7 +23,9 @@ class OrbitTarget(Target):
     has_gradient = False  # only the optimiser uses it: s and e often lie at zero, where Hamiltonian paths are rejected
 
     def __init__(self, orbit: Orbit, data: Velocities) -> None:
-        self.orbit, self.data, self.limits = orbit, data, all_limits(orbit, data)
+        self.orbit = orbit
+        self.data = data
+        self.limits = all_limits(orbit, data)
         self.epoch_days = float(data.time_days.mean())
         self._lead_days = self.epoch_days - data.time_days.min()
         self._packed = packed(data.time_days - self.epoch_days, data.velocity_ms, data.error_ms)
@@ -46,15 +48,16 @@ class OrbitTarget(Target):
 
     def fingerprint(self) -> Mapping[str, str]:
         columns = np.concatenate([self.data.time_days, self.data.velocity_ms, self.data.error_ms])
-        contents = {"priors": repr(self.limits).encode(), "velocities": columns.tobytes()}
-        return {what: hashlib.sha256(content).hexdigest() for what, content in contents.items()}
+        limits = {name: [float(lower), float(upper)] for name, (lower, upper) in self.limits.items()}
+        return {"priors": digest(limits), "velocities": digest(columns.tobytes())}
 
     def optimise(self, rng: np.random.Generator) -> Floats:
         return self.peaks[0].x
 
     def settle_on(self, start: Floats) -> None:
-        self.start, self.covariance = start, self.peaks[0].covariance
-        self.explorer = OrbitExplorer(self, self.peaks)
+        self.start = start
+        self.covariance = self.peaks[0].covariance
+        self.moves = OrbitMoves(self, self.peaks)
 
     def _longitude_less_phase(self, values: Floats) -> Floats:
         return values[..., PERIASTRON] / (2 * np.pi) + self._lead_days / values[..., PERIOD]
@@ -73,10 +76,11 @@ class OrbitTarget(Target):
         return unwrapped(self.density, values)
 
     def users_errors(self, peak: Peak) -> Floats:
-        period, slopes = math.exp(peak.x[PERIOD]), np.eye(len(NAMES))
+        period = math.exp(peak.x[PERIOD])
+        slopes = np.eye(len(NAMES))
         slopes[PERIOD, PERIOD] = period
         slopes[PHASE, [PERIASTRON, PERIOD]] = -1 / (2 * np.pi), self._lead_days / period
         return np.sqrt(np.diag(slopes @ peak.covariance @ slopes.T))
 
-    def label_free(self, draws: Floats) -> dict[str, Floats]:
+    def derived(self, draws: Floats) -> dict[str, Floats]:
         return {"mean_longitude_rad": 2 * np.pi * unwrapped(self.density, draws)[..., PHASE]}

@@ -9,6 +9,7 @@ import numpy as np
 from hpcvp.absorber.fitting.checks import left_out_lines
 from hpcvp.absorber.fitting.levenberg_marquardt import minimise, objective
 from hpcvp.absorber.model.components import CONSTANTS
+from hpcvp.absorber.redundancy import unneeded_shares
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.arrays import Floats, some_of
 from hpcvp.results import absorber_data, statistics
@@ -18,13 +19,15 @@ from hpcvp.results.text import symbol_of
 
 BETTER_CHI2 = 1.0
 POOR_FIT_SIGMAS = 3.0
-DETECTED_SIGMAS, UNNEEDED_SHARE = 3.0, 0.2
+UNNEEDED_SHARE = 0.2
+REDUNDANCY_BUDGET = 2000  # draws × clouds
 POLISHING_BUDGET = 2000  # starts × parameters
 
 
 def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
     """Run the optimiser from the best draw of each stretch of the chains, and on from the best of those."""
-    likelihood, count = target.likelihood, len(target.names)
+    likelihood = target.likelihood
+    count = len(target.names)
     values = sample.log_likelihoods.ravel()
     stretches = np.array_split(np.arange(len(values)), min(max(POLISHING_BUDGET // count, 1), 24, count))
     highest = np.unravel_index([stretch[values[stretch].argmax()] for stretch in stretches], sample.raw.shape[:2])
@@ -34,15 +37,23 @@ def deepest_minimum(target: AbsorberTarget, sample: Sample) -> Floats:
     return found if objective(likelihood, found) < objective(likelihood, target.start) - 0.01 else target.start
 
 
-def unneeded_clouds(target: AbsorberTarget, draws: Floats) -> dict[str, float]:
-    """By the name of its redshift: the share of draws in which a cloud is too faint to detect, if that is large."""
-    signals, shares = target.explorer.scales.signals, {}
-    for cloud in (cloud for cloud in target.clouds if len(cloud.columns) == len(cloud.rows)):
-        rows = signals[list(cloud.rows)]
-        widths = np.sqrt(np.exp(2 * draws[..., rows["b"]]) + rows["instrument_b2"])
-        ratio2 = ((rows["per_column"] * 10 ** draws[..., rows["log_n"]]) ** 2 / widths).sum(axis=-1)
-        shares[target.names[cloud.z]] = float(np.mean(ratio2 < DETECTED_SIGMAS**2))
-    return {name: share for name, share in shares.items() if share > UNNEEDED_SHARE}
+def unneeded_clouds(target: AbsorberTarget, sample: Sample) -> dict[str, float]:
+    """By the name of its redshift: the share of draws that do not need a cloud, if that is large."""
+    most = int(np.clip(REDUNDANCY_BUDGET // max(len(target.clouds), 1), 12, 60))
+    raw, labelled = some_of(sample.raw, most), some_of(sample.draws, most)
+    shares = unneeded_shares(target.likelihood, target.clouds, raw, labelled)
+    return {target.names[z]: share for z, share in shares.items() if share > UNNEEDED_SHARE}
+
+
+def _far_above_the_minimum(target: AbsorberTarget, sample: Sample, best: Floats) -> tuple[str, ...]:
+    """The run tests the chains against its best draw. The optimiser may get much deeper from there."""
+    mean = sample.log_likelihoods.mean()
+    deepest = target.log_likelihood(best)
+    reason = (
+        f"The chains lie {2 * (deepest - mean):.0f} in χ² above the best minimum found, which they may have missed. "
+        "Start a new run from best_fit.toml."
+    )
+    return (reason,) if sample.converged and mean < target.lowest_plausible(deepest) else ()
 
 
 def _constant_sentences(label: str, row: dict[str, Any], summary: dict[str, Any], converged: bool) -> Iterator[str]:
@@ -79,7 +90,11 @@ def _sentences(summary: dict[str, Any], converged: bool) -> list[str]:
 def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     likelihood, model, fit = target.likelihood, target.model, target.fit
     best = deepest_minimum(target, sample)
-    start_chi2, best_chi2, ndf = likelihood.chi2(target.written), likelihood.chi2(best), likelihood.degrees_of_freedom
+    objections = _far_above_the_minimum(target, sample, best)
+    converged = sample.converged and not objections
+    start_chi2 = likelihood.chi2(target.written)
+    best_chi2 = likelihood.chi2(best)
+    ndf = likelihood.degrees_of_freedom
     summary: dict[str, Any] = {"kind": "absorber", "name": model.name, "simulated": model.simulation is not None}
     summary |= {"redshift": model.reference_z, "pixels": likelihood.pixel_count, "free_parameters": len(target.names)}
     summary |= {
@@ -91,7 +106,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     gain = objective(likelihood, fit.x) - objective(likelihood, best)
     summary |= {"start_is_best_minimum": gain < BETTER_CHI2, "reduced_chi2": best_chi2 / ndf}
     summary |= {"poor_fit": best_chi2 > ndf + POOR_FIT_SIGMAS * math.sqrt(2 * ndf)}
-    summary |= {"unneeded_components": unneeded_clouds(target, sample.draws), "atomic_data": model.atomic.origin}
+    summary |= {"unneeded_components": unneeded_clouds(target, sample), "atomic_data": model.atomic.origin}
 
     labelled = target.labelled_like(best[None], np.median(some_of(sample.draws, 1000), axis=0))[0]
     columns = {
@@ -101,7 +116,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     }
     columns["optimiser_error"] = fit.errors * likelihood.coordinates.gains(fit.x)
     parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
-    sentences = _sentences(summary, sample.converged)
+    sentences = _sentences(summary, converged)
     for i, parameter in enumerate(model.free):
         row, posterior = parameters[parameter.name], sample.parameters[parameter.name]
         row["kind"] = str(parameter.kind)
@@ -113,7 +128,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
             }
             row["optimiser_error_scaled"] = row["optimiser_error"] * math.sqrt(fit.chi2 / ndf)
             row["sd_scaled"] = posterior["sd"] * math.sqrt(best_chi2 / ndf)
-            sentences += _constant_sentences(symbol_of(parameter.name, row), row | posterior, summary, sample.converged)
+            sentences += _constant_sentences(symbol_of(parameter.name, row), row | posterior, summary, converged)
     summary["findings"] = sentences + left_out_lines(likelihood)[:5]
 
     gaussian = np.array([parameter.gaussian or (np.nan, np.nan) for parameter in model.free])
@@ -130,4 +145,4 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
         "notes": list(model.notes),
     }
     data = absorber_data.with_posterior(likelihood, best, labelled, sample)
-    return Findings(summary, parameters, data, provenance, priors, target.to_users(best))
+    return Findings(summary, parameters, data, provenance, priors, target.to_users(best), objections)

@@ -1,15 +1,17 @@
 """The layout of the HDF5 files: the only module that uses h5py.
 
 Files are built in memory and written whole, so a kill or a full disk cannot damage one, and no file locking is needed.
+Each ends with the SHA-256 of the bytes before it, past the end that HDF5 readers look at.
 """
 
+import hashlib
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -18,8 +20,16 @@ from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.files import write_atomically
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+FIRST_WITH_CHECKSUM = 4
+CHECKSUM_MARK, CHECKSUM_LENGTH = b"\nhpcvp sha256 ", 64
+SECTOR_NUMBERS = 64  # doubles in the least that a disk loses
+T = TypeVar("T")
 Tree = dict[str, Any]  # of arrays, numbers, strings, trees, and lists of trees or strings
+
+
+class DamagedFile(InputError):
+    """Its bytes are not those that were written."""
 
 
 @dataclass(frozen=True)
@@ -79,28 +89,62 @@ def _write_draws(group: h5py.Group, variables: Mapping[str, Floats], shape: tupl
 def _writing(path: Path, kind: str) -> Iterator[h5py.File]:
     image = io.BytesIO()
     with h5py.File(image, "w") as file:
-        file.attrs["format"], file.attrs["format_version"] = f"hpcvp {kind}", FORMAT_VERSION
+        file.attrs["format"] = f"hpcvp {kind}"
+        file.attrs["format_version"] = FORMAT_VERSION
         yield file
+    checksum = hashlib.sha256(image.getbuffer()).hexdigest()
+    image.seek(0, io.SEEK_END)
+    image.write(CHECKSUM_MARK + checksum.encode())
     write_atomically(path, image.getbuffer())
+
+
+def refuse_holes(*arrays: Floats) -> None:
+    """For a file from before checksums. Draws never hold a disk sector's worth of zeros."""
+    for array in arrays:
+        nonzero = np.flatnonzero(np.concatenate([[True], array.ravel() != 0, [True]]))
+        if np.diff(nonzero).max() > SECTOR_NUMBERS or np.isnan(array).any():
+            raise ValueError("some of its draws are lost")
+
+
+def _has_checksum(content: bytes) -> bool:
+    """Raises ValueError if it has one that is wrong."""
+    end = len(content) - CHECKSUM_LENGTH - len(CHECKSUM_MARK)
+    if content[end:-CHECKSUM_LENGTH] != CHECKSUM_MARK:
+        return False
+    if hashlib.sha256(memoryview(content)[:end]).hexdigest().encode() != content[-CHECKSUM_LENGTH:]:
+        raise ValueError("its checksum does not match")
+    return True
+
+
+_REPAIRS = {
+    "checkpoint": "Any result beside it is left as it is. Restore it from a copy, or choose another --out.",
+    "posterior": "Repeat the `hpcvp run` command, which writes it again from the checkpoint, or restore a copy.",
+}
 
 
 @contextmanager
 def _reading(path: Path, kind: str) -> Iterator[h5py.File]:
     try:
-        with path.open("rb") as stream, h5py.File(stream, "r") as file:
-            if file.attrs.get("format") != f"hpcvp {kind}":
-                raise InputError(f"{path}: not an hpcvp {kind} file. Name a folder that `hpcvp run` wrote.")
-            if file.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path}: format version {file.attrs['format_version']} needs a newer hpcvp. Upgrade to read it."
-                )
-            yield file
+        content = path.read_bytes()
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file. Name the --out folder of a finished run.") from error
-    except (OSError, KeyError) as error:
-        raise InputError(
-            f"{path}: cannot be read as an hpcvp {kind} file ({error}). Restore it, or use another folder."
-        ) from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the file and its permissions.") from error
+    try:
+        has_checksum = _has_checksum(content)  # first, since damage can crash the HDF5 library
+        with h5py.File(io.BytesIO(content), "r") as file:
+            if file.attrs.get("format") != f"hpcvp {kind}":
+                raise InputError(f"{path}: not an hpcvp {kind} file. Name a folder that `hpcvp run` wrote.")
+            version = file.attrs["format_version"]
+            if version > FORMAT_VERSION:
+                raise InputError(f"{path}: format version {version} needs a newer hpcvp. Upgrade to read it.")
+            if version >= FIRST_WITH_CHECKSUM and not has_checksum:
+                raise ValueError("its checksum is missing")
+            yield file
+    except InputError:
+        raise
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise DamagedFile(f"{path}: damaged, or changed since it was written ({error}). {_REPAIRS[kind]}") from error
 
 
 def write_checkpoint(path: Path, tree: Tree) -> None:
@@ -108,9 +152,10 @@ def write_checkpoint(path: Path, tree: Tree) -> None:
         _write_tree(file.create_group("state", track_order=True), tree)
 
 
-def read_checkpoint(path: Path) -> Tree:
+def read_checkpoint(path: Path, build: Callable[[Tree, int], T]) -> T:
+    """`build` takes the contents and their format version. What it finds amiss is reported as damage."""
     with _reading(path, "checkpoint") as file:
-        return _read_tree(file["state"])
+        return build(_read_tree(file["state"]), int(file.attrs["format_version"]))
 
 
 def write_result(path: Path, result: Result) -> None:
@@ -129,7 +174,9 @@ def read_result(path: Path) -> Result:
         draws, derived = (
             {n: v[()] for n, v in file.get(g, {}).items() if v.ndim == 2} for g in ("posterior", "derived")
         )
+        log_likelihood = file["sample_stats/log_likelihood_total"][()]
         run = _read_tree(file["run"])
-        return Result(
-            draws, derived, file["sample_stats/log_likelihood_total"][()], json.loads(run.pop("summary_json")), **run
-        )
+        summary = json.loads(run.pop("summary_json"))
+        if file.attrs["format_version"] < FIRST_WITH_CHECKSUM:
+            refuse_holes(*(draws[name] for name, row in summary["parameters"].items() if row["sd"]))
+        return Result(draws, derived, log_likelihood, summary, **run)

@@ -10,7 +10,8 @@ from hpcvp.exoplanet.orbit import NAMES, PERIASTRON, PERIOD, TURNS
 from hpcvp.exoplanet.peaks import same_period
 from hpcvp.exoplanet.target import OrbitTarget
 from hpcvp.results.assembly import Findings, Sample
-from hpcvp.sampling.explorer import UNTUNED
+from hpcvp.sampling.move_log import MoveLog
+from hpcvp.sampling.move_set import UNTUNED
 
 NOTABLE_SHARE = 0.02
 LEAST_ALIGNMENT = 0.6  # the mean resultant length of an angle whose sd is one radian
@@ -60,12 +61,12 @@ def _objections(periods: list[dict[str, Any]]) -> tuple[str, ...]:
 
 
 def _settling(target: OrbitTarget) -> Floats:
-    """(sweep, parameter): a chain of the explorer's moves from a draw of the prior, cooled as `auto` cools."""
-    rng, explorer = np.random.default_rng(0), target.explorer
-    x = explorer.starting_point(rng)
+    """(sweep, parameter): a chain of the orbit's moves from a draw of the prior, cooled as `auto` cools."""
+    rng = np.random.default_rng(0)
+    x = target.moves.starting_point(rng)
     current, path = target.log_likelihood(x), [x.copy()]
     for power in np.linspace(1, -0.5, SETTLING_SWEEPS).clip(0):
-        current = explorer.step(x, current, explorer.hottest**power, UNTUNED, rng)[0]
+        current = target.moves.sweep(x, current, target.moves.plan.hottest_beta**power, UNTUNED, rng, MoveLog())[0]
         path.append(x.copy())
     return target.to_users(np.array(path))
 

@@ -29,7 +29,8 @@ def plain(value: Any) -> Any:
 
 
 def _columns(draws: Floats) -> dict[str, Floats]:
-    rhat, ess = diagnostics.rank_rhat(draws), diagnostics.bulk_ess(draws)
+    rhat = diagnostics.rank_rhat(draws)
+    ess = diagnostics.bulk_ess(draws)
     columns = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1), ddof=1)}
     columns |= dict(zip(QUANTILES, np.quantile(draws, list(QUANTILES.values()), axis=(0, 1)), strict=True))
     # Standardised, since the spread of a redshift is below the tolerance at which ArviZ takes values as constant.

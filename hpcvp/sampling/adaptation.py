@@ -9,19 +9,17 @@ from hpcvp.arrays import Floats, Ints
 from hpcvp.sampling.density import Density
 
 
-def nudged(size: Any, acceptance: Any, wanted: float, sweep: int) -> Any:
-    """Robbins-Monro on the logarithm of a step size, or of each in an array."""
-    return size * np.exp((acceptance - wanted) * max(0.02, 1 / math.sqrt(4 + sweep)))
+def robbins_monro(step_size: Any, acceptance: Any, wanted: float, sweep: int) -> Any:
+    """One update of the logarithm of a step size, or of each in an array."""
+    return step_size * np.exp((acceptance - wanted) * max(0.02, 1 / math.sqrt(4 + sweep)))
 
 
 def unwrapped(density: Density, draws: Floats) -> Floats:
     """Draws (..., coordinate) with each periodic coordinate cut opposite its circular mean."""
     if not density.prior.periodic.any():
         return draws
-    lower, period = (
-        density.prior.lower[density.prior.periodic],
-        (density.prior.upper - density.prior.lower)[density.prior.periodic],
-    )
+    lower = density.prior.lower[density.prior.periodic]
+    period = density.prior.upper[density.prior.periodic] - lower
     values = draws[..., density.prior.periodic]
     turns = (
         np.angle(np.exp(2j * np.pi * (values - lower) / period).reshape(-1, len(period)).mean(axis=0)) / (2 * np.pi) % 1
@@ -37,13 +35,15 @@ def centre_of(density: Density, draws: Floats) -> Floats:
     return unwrapped(density, draws).reshape(-1, draws.shape[-1]).mean(axis=0)
 
 
-def axes_of(covariance: Floats, blocks: Ints | None = None) -> Floats:
+def cholesky_t_of(covariance: Floats, blocks: Ints | None = None) -> Floats:
     """Lᵀ. With `blocks`, a number for each coordinate, those in different blocks are tied only through block 0."""
     if blocks is None:
         return np.ascontiguousarray(np.linalg.cholesky(covariance).T)
-    axes, shared, rest = np.zeros_like(covariance), blocks == 0, blocks != 0
-    axes[np.ix_(shared, shared)] = common = axes_of(covariance[np.ix_(shared, shared)])
-    axes[np.ix_(shared, rest)] = ties = np.linalg.solve(common.T, covariance[np.ix_(shared, rest)])
+    cholesky_t = np.zeros_like(covariance)
+    shared = blocks == 0
+    rest = ~shared
+    cholesky_t[np.ix_(shared, shared)] = common = cholesky_t_of(covariance[np.ix_(shared, shared)])
+    cholesky_t[np.ix_(shared, rest)] = ties = np.linalg.solve(common.T, covariance[np.ix_(shared, rest)])
     is_one_block = blocks[rest, None] == blocks[rest]
-    axes[np.ix_(rest, rest)] = axes_of((covariance[np.ix_(rest, rest)] - ties.T @ ties) * is_one_block)
-    return axes
+    cholesky_t[np.ix_(rest, rest)] = cholesky_t_of((covariance[np.ix_(rest, rest)] - ties.T @ ties) * is_one_block)
+    return cholesky_t

@@ -1,5 +1,6 @@
 """Convergence diagnostics. Every function takes (chain, draw, ...) and keeps the trailing axes."""
 
+import math
 import warnings
 from typing import Any
 
@@ -81,3 +82,22 @@ def drift(draws: Floats) -> float:
     third = draws.shape[1] // 3
     early, late = draws[:, :third], draws[:, -third:]
     return float((late.mean() - early.mean()) / np.hypot(mcse(early), mcse(late)))
+
+
+def normal_scores(draws: Floats) -> Floats:
+    """(chain, draw), each replaced by the standard normal quantile of its rank among all. Ties share a rank."""
+    from scipy.special import ndtri
+
+    ordered = np.sort(draws, axis=None)
+    ranks = (np.searchsorted(ordered, draws, "left") + np.searchsorted(ordered, draws, "right")) / 2
+    return ndtri(ranks / draws.size)
+
+
+def correlations(first: Floats, second: Floats) -> Floats:
+    """(i, j), between (chain, draw, i) and (chain, draw, j)."""
+
+    def standardised(draws: Floats) -> Floats:
+        flat = draws.reshape(-1, draws.shape[-1])
+        return (flat - flat.mean(axis=0)) / (flat.std(axis=0) + 1e-300)
+
+    return standardised(first).T @ standardised(second) / math.prod(first.shape[:2])

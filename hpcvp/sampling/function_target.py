@@ -1,7 +1,6 @@
 """Any log-density with named, bounded parameters as a target."""
 
 import ctypes
-import hashlib
 import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -13,10 +12,12 @@ from numba.extending import is_jitted
 from hpcvp.arrays import Floats
 from hpcvp.errors import DensityError, InputError
 from hpcvp.sampling.density import PROTOTYPE, SIGNATURE, Density
-from hpcvp.sampling.explorer import GeneralExplorer, search
+from hpcvp.sampling.digest import digest
+from hpcvp.sampling.move_set import GeneralMoves
 from hpcvp.sampling.pointers import doubles_at
 from hpcvp.sampling.prior import new_prior
 from hpcvp.sampling.target import Target
+from hpcvp.sampling.tempered_search import search
 
 MAX_PARAMETERS = 10_000
 PROBES = 16
@@ -74,10 +75,12 @@ class FunctionTarget(Target):
         bounds: Mapping[str, tuple[float, float]],
         periodic: Collection[str] = (),
     ) -> None:
-        self.function, self.names = log_density, tuple(bounds)
+        self.function = log_density
+        self.names = tuple(bounds)
         periodic = [periodic] if isinstance(periodic, str) else periodic
         lower, upper = _limits(bounds, periodic)
-        self._failure, self._error = np.zeros(len(lower) + 1), None
+        self._failure = np.zeros(len(lower) + 1)
+        self._error: BaseException | None = None
         prior = new_prior(lower, upper, periodic=np.array([name in periodic for name in bounds]))
         self.density = Density(self._address((lower + upper) / 2), self._failure.ctypes.data, prior)
 
@@ -110,7 +113,7 @@ class FunctionTarget(Target):
             try:
                 return self._call(np.frombuffer(ctypes.string_at(x, 8 * count)))
             except BaseException as error:  # noqa: BLE001 - nothing can be raised through compiled code
-                self._error = error  # type: ignore[assignment]
+                self._error = error
         return -math.inf
 
     def raise_pending_error(self) -> None:
@@ -126,18 +129,9 @@ class FunctionTarget(Target):
         """A function is known by its values."""
         rng = np.random.default_rng(0)
         values = " ".join(f"{self.log_likelihood(self.from_prior(rng)):.9e}" for _ in range(PROBES))
-        limits = repr(
-            (
-                self.names,
-                self.density.prior.lower.tolist(),
-                self.density.prior.upper.tolist(),
-                self.density.prior.periodic.tolist(),
-            )
-        )
-        return {
-            what: hashlib.sha256(text.encode()).hexdigest()
-            for what, text in (("priors", limits), ("density or its data", values))
-        }
+        prior = self.density.prior
+        limits = [self.names, prior.lower.tolist(), prior.upper.tolist(), prior.periodic.tolist()]
+        return {"priors": digest(limits), "density or its data": digest(values.encode())}
 
     def optimise(self, rng: np.random.Generator) -> Floats:
         """The search finds the basin, and a simplex its top, which may be far narrower than the search's steps."""
@@ -151,14 +145,16 @@ class FunctionTarget(Target):
         return minimize(lambda x: -self.log_likelihood(x), best, method="Nelder-Mead", bounds=limits, options=options).x
 
     def settle_on(self, start: Floats) -> None:
-        self.start, highest = start, self.log_likelihood(start)
+        self.start = start
+        highest = self.log_likelihood(start)
         widths = np.array([self._width(i, highest) for i in range(len(start))])
         self.covariance = np.diag(widths**2)
-        self.explorer = GeneralExplorer(self, highest, widths / 2)
+        self.moves = GeneralMoves(self.density, self.from_prior, highest, widths / 2)
 
     def _width(self, i: int, highest: float) -> float:
         """A step along one coordinate that lowers the log-density by less than 1."""
-        lower, upper, x = self.density.prior.lower[i], self.density.prior.upper[i], self.start.copy()
+        lower, upper = self.density.prior.lower[i], self.density.prior.upper[i]
+        x = self.start.copy()
         step = (upper - lower) / 4
         for _ in range(40):
             x[i] = self.start[i] + (step if self.start[i] + step <= upper else -step)

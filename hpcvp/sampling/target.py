@@ -1,8 +1,7 @@
 """What the samplers, the ensemble and the summaries need of a posterior. An absorber is one kind of target."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,48 +9,47 @@ from hpcvp.arrays import Floats, Ints
 from hpcvp.errors import InputError
 from hpcvp.sampling import prior
 from hpcvp.sampling.density import Density, evaluate
+from hpcvp.sampling.exchangeable import NO_GROUPS
+from hpcvp.sampling.move_set import MoveSet
 from hpcvp.sampling.team import Team
+from hpcvp.sampling.tuning import Tuning
 
-if TYPE_CHECKING:
-    from hpcvp.sampling.explorer import Explorer
-
-
-class Twins(NamedTuple):
-    """Sets of coordinates that can trade values and leave the likelihood as it was, such as two alike clouds."""
-
-    coordinates: Ints  # (twin, slot), padded with -1; twins are ordered by the value in slot 0
-    first_of_family: Ints  # (family + 1,); twins trade only within a family
-
-    def widest(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """The limits that hold whichever label a twin has."""
-        lower, upper = lower.copy(), upper.copy()
-        for family in self.families():
-            lower[family], upper[family] = lower[family].min(axis=0), upper[family].max(axis=0)
-        return lower, upper
-
-    def families(self) -> Iterator[Ints]:
-        """Each family's coordinates (twin, slot), without padding."""
-        for first, stop in pairwise(self.first_of_family):
-            yield self.coordinates[first:stop, : np.count_nonzero(self.coordinates[first] >= 0)]
+HEADLINE_RHAT = 1.01
+SUPPORTING_RHAT, SUPPORTING_ESS = 1.02, 200
+Quantities = dict[str, Floats]  # (chain, draw), by name
 
 
-NO_TWINS = Twins(np.zeros((0, 1), np.int64), np.zeros(1, np.int64))
+class Requirement(NamedTuple):
+    """Quantities on which the chains must agree, and how well."""
+
+    quantities: Quantities
+    most_rhat: float
+    least_ess: float
 
 
 class Target:
-    """A bounded posterior over coordinates `x`. Subclasses override what they know better."""
+    """A bounded posterior over coordinates `x`. Subclasses override what they know better.
 
-    names: tuple[str, ...]
+    Wherever a method takes `draws`, they are (chain, draw, coordinate) unless it says otherwise.
+    """
+
+    names: tuple[str, ...]  # of the coordinates
     density: Density
-    has_gradient = can_share_gradient = False
-    headline: tuple[str, ...] = ()  # the names that must reach the target ESS; empty means all of `names`
-    twins = NO_TWINS
-    highest_plausible_chi2 = np.inf  # chains whose mean of -2·log-likelihood is higher have lost the best fit
+    has_gradient = False
+    can_share_gradient = False
+    exchangeable = NO_GROUPS
     start: Floats  # the best fit
     covariance: Floats  # of the coordinates about `start`, for first proposals
     blocks: Ints | None = None  # by coordinate: groups that depend on each other mostly through group 0
-    explorer: "Explorer"
+    moves: MoveSet
+    tuning = Tuning()
+    auto_method: type | None = None  # the `Method` that `auto` means here, if not the usual one
     poll: Callable[[], None] = staticmethod(lambda: None)  # long searches call this, so that a run can stop them
+
+    headline: tuple[str, ...] = ()  # coordinates or derived quantities that must reach the target ESS; empty: `names`
+    misfit_name = "χ²"  # what messages call -2 × the log-likelihood
+    monitored: Ints | None = None  # the coordinates whose autocorrelation each stage records; None: all
+    stored_draws = 8192  # over all chains; more if the target ESS needs it
 
     def fingerprint(self) -> Mapping[str, str]:
         """A hash of each thing that a resumed run must not change, by a name for the user."""
@@ -73,6 +71,9 @@ class Target:
         self.raise_pending_error()
         return value
 
+    def raise_pending_error(self) -> None:
+        """Compiled code cannot raise, so a density that fails keeps its error until asked."""
+
     def from_prior(self, rng: np.random.Generator) -> Floats:
         """A draw from the prior at which the likelihood is not zero."""
         for _ in range(100_000):
@@ -92,20 +93,57 @@ class Target:
                 return x
             offset /= 1.5
 
+    # What a result reports.
+
     def to_users(self, x: Floats) -> Floats:
         return x
 
     def relabel(self, draws: Floats) -> Floats:
-        """Undo label switching in (chain, draw, coordinate)."""
+        """Undo label switching."""
         return draws
 
-    def label_free(self, draws: Floats) -> dict[str, Floats]:
-        """Quantities (chain, draw) that chains must agree on even where the labels of parts are arbitrary."""
+    def parameters(self, draws: Floats) -> Quantities:
+        """The result's parameters in users' units, from relabelled draws. Those in `names` get their priors stored."""
+        return dict(zip(self.names, np.moveaxis(self.to_users(draws), -1, 0), strict=True))
+
+    def derived(self, draws: Floats) -> Quantities:
+        """The result's other quantities, which do not depend on labels."""
         return {}
+
+    # What the verdict judges.
+
+    def judged_derived(self, draws: Floats) -> Quantities:
+        """The derived quantities that the run must wait for."""
+        return self.derived(draws)
+
+    def headline_values(self, draws: Floats) -> Quantities:
+        names = self.headline or self.names
+        derived = self.judged_derived(draws) if set(names) - set(self.names) else {}
+        return {name: derived[name] if name in derived else draws[..., self.names.index(name)] for name in names}
+
+    def requirements(self, draws: Floats, log_likelihoods: Floats, target_ess: float) -> list[Requirement]:
+        """The first is the headline: its tails are tested too, and its ESS sets the length of the run."""
+        headline = self.headline_values(draws)
+        supporting = {self.misfit_name: -2 * log_likelihoods}
+        supporting |= {name: values for name, values in self.judged_derived(draws).items() if name not in headline}
+        return [
+            Requirement(headline, HEADLINE_RHAT, target_ess),
+            Requirement(supporting, SUPPORTING_RHAT, min(SUPPORTING_ESS, target_ess / 2)),
+        ]
 
     def predictions(self, draws: Floats) -> Floats | None:
         """The model's data (chain, draw, datum) in units of the noise, where the chains must agree on those too."""
         return None
 
-    def raise_pending_error(self) -> None:
-        """Compiled code cannot raise, so a density that fails keeps its error until asked."""
+    def lowest_plausible(self, best_log_likelihood: float) -> float:
+        """Chains whose mean log-likelihood is below this have lost the basin of a point that the run has seen."""
+        return -np.inf
+
+    def objections(self, draws: Floats) -> list[str]:
+        """Further reasons against convergence. The run goes on while there are any."""
+        return []
+
+    def log_volume(self, draws: Floats) -> float:
+        """The log of the prior mass that a basin fills, roughly and up to a constant, from (draw, coordinate) in it."""
+        narrowest = 1e-12 * (self.density.prior.upper - self.density.prior.lower)
+        return float(np.log(draws.std(axis=0) + narrowest).sum())

@@ -11,7 +11,7 @@ import hpcvp
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.modes import mode_jump
-from hpcvp.absorber.modes.catalogue import Site
+from hpcvp.absorber.modes.catalogue import BlockBasins
 from hpcvp.absorber.moves import scaled_hmc, split_merge
 from hpcvp.absorber.moves.anchored_scales import AnchoredScales
 from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, Part
@@ -20,37 +20,37 @@ from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.sampling.diagnostics import mcse
 
 NARROW = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
-MOVES = ["paths", "paths in cells", "window paths", "swaps", "rebirths", "leaps"]
+MOVES = ["paths", "anchored paths", "window paths", "swaps", "rebirths", "mode jumps"]
 CLOUDS = [(-2, 3, {"MgII": 11.7, "FeII": 11.6}), (0, 3, {"MgII": 11.5}), (3, 3, {"MgII": 11.3, "FeII": 11.4})]
 
 
 def settled(model):
     target = AbsorberTarget(Likelihood(model))
     target.settle_on(target.written)
-    target.cells = AnchoredScales(target.likelihood, target.explorer.scales)
+    target.anchored = AnchoredScales(target.likelihood, target.moves.scales)
     return target
 
 
 @pytest.fixture
-def short_leaps(monkeypatch):
+def short_jumps(monkeypatch):
     """Long annealing would itself mend a wrong Hastings factor, and hide it."""
     monkeypatch.setattr(mode_jump, "LEVELS_PER_COORDINATE", 0.4)
 
 
-def made_up_site(target):
-    """Two basins of two clouds that owe nothing to the posterior: leaps must be exact however poor their Gaussians."""
-    middle = target.written[target.explorer.cloud_index.z[1]]
+def made_up_basins(target):
+    """Two basins of two clouds that owe nothing to the posterior: mode jumps must be exact however poor their Gaussians."""
+    middle = target.written[target.moves.cloud_index.z[1]]
     means = np.array([[[-2, 1, 11.4, 11.5], [1, 1.3, 11, 11.2]], [[0, 0.8, 11.8, 10.9], [-3, 1.7, 11.8, 11.8]]])
     means[..., 0] += middle
     sd = np.broadcast_to([[[3, 0.5, 0.6, 0.6]], [[2.5, 0.3, 0.35, 0.35]]], means.shape)
     presence = np.broadcast_to([[1 - 1e-3, 1 - 1e-3, 0.7, 0.99], [1 - 1e-3, 1 - 1e-3, 0.4, 0.99]], means.shape)
     covariances = np.array([np.outer(s, s) * (0.8 * np.eye(8) + 0.2) for s in sd.reshape(2, 8)])
-    return Site(0, np.arange(2), np.array([0.7, 0.3]), np.stack([means, sd, presence], 1), covariances, 1.0, 1.0)
+    return BlockBasins(0, np.arange(2), np.array([0.7, 0.3]), np.stack([means, sd, presence], 1), covariances, 1.0, 1.0)
 
 
 def moves_of(target, beta):
-    explorer, betas = target.explorer, np.full(3, beta)
-    workspace, scales, cloud_index = explorer.workspace, explorer.scales, explorer.cloud_index
+    moves, betas = target.moves, np.full(3, beta)
+    workspace, scales, cloud_index = moves.workspace, moves.scales, moves.cloud_index
     window = target.written[cloud_index.z[len(cloud_index.z) // 2]] + np.array([-7.0, 5.0])
 
     def jump(swap_share):
@@ -61,32 +61,32 @@ def moves_of(target, beta):
         return move
 
     def paths(x, rng):
-        scaled_hmc.run(workspace, scales, explorer.whole, NO_REFERENCE, x, betas, 0.5, 12, rng)
+        scaled_hmc.run(workspace, scales, moves.whole, NO_REFERENCE, x, betas, 0.5, 12, rng)
 
-    def paths_is_anchored(x, rng):
+    def anchored_paths(x, rng):
         for _ in betas:
             scaled_hmc.run(
-                workspace, target.cells.about(x, rng), explorer.whole, NO_REFERENCE, x, betas[:1], 0.5, 12, rng
+                workspace, target.anchored.about(x, rng), moves.whole, NO_REFERENCE, x, betas[:1], 0.5, 12, rng
             )
 
     def window_paths(x, rng):
         target.log_likelihood(x)
-        coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
+        coordinates, rows = moves.units.members(inside(x[moves.units.z], window))
         if len(rows):
             part = Part(coordinates, rows, window, np.ones(len(coordinates)))
             scaled_hmc.run(workspace, scales, part, NO_REFERENCE, x, betas, 0.5, 12, rng)
 
-    def leap(x, rng):
+    def jump_modes(x, rng):
         target.log_likelihood(x)
         for _ in range(6 * (len(inside(x[cloud_index.z], window)) == 2)):
-            mode_jump.step(workspace, scales, cloud_index, made_up_site(target), window, x, 0.8, rng)
+            mode_jump.step(workspace, scales, cloud_index, made_up_basins(target), window, x, 0.8, rng)
 
-    return dict(zip(MOVES, (paths, paths_is_anchored, window_paths, jump(1.0), jump(0.0), leap), strict=True))
+    return dict(zip(MOVES, (paths, anchored_paths, window_paths, jump(1.0), jump(0.0), jump_modes), strict=True))
 
 
 def two_inside(draw, target):
-    """Leaps keep the number of clouds in their window, so exact draws with that number must stay exact."""
-    z = target.explorer.cloud_index.z
+    """Mode jumps keep the number of clouds in their window, so exact draws with that number must stay exact."""
+    z = target.moves.cloud_index.z
     lo, hi = target.written[z[1]] + np.array([-7.0, 5.0])
 
     def chosen(rng, count):
@@ -97,11 +97,11 @@ def two_inside(draw, target):
 
 
 def chains_for(name):
-    return 1500 if name == "leaps" else 4000
+    return 1500 if name == "mode jumps" else 4000
 
 
 def starts_for(name, target):
-    return two_inside(uniform(target.density), target) if name == "leaps" else uniform(target.density)
+    return two_inside(uniform(target.density), target) if name == "mode jumps" else uniform(target.density)
 
 
 def uniform(density):
@@ -117,19 +117,21 @@ def without_likelihood():
 
 
 @pytest.mark.parametrize("name", MOVES)
-def test_move_samples_the_prior(without_likelihood, short_leaps, name):
+def test_move_samples_the_prior(without_likelihood, short_jumps, name):
     assert_invariant(moves_of(without_likelihood, 1.0)[name], starts_for(name, without_likelihood), chains_for(name))
 
 
-def test_the_harness_fails_leaps_without_their_hastings_factors(without_likelihood, short_leaps, monkeypatch):
+def test_the_harness_fails_mode_jumps_without_their_hastings_factors(without_likelihood, short_jumps, monkeypatch):
     monkeypatch.setattr("hpcvp.sampling.truncated_gaussian.log_weight", lambda gaussian, x: 0.0)
-    monkeypatch.setattr(mode_jump.Leap, "aim", lambda *arguments, aim=mode_jump.Leap.aim: (aim(*arguments)[0], 0.0))
-    move = moves_of(without_likelihood, 1.0)["leaps"]
-    assert discrepancy(move, starts_for("leaps", without_likelihood), chains_for("leaps"))[0] > SIGMAS
+    monkeypatch.setattr(
+        mode_jump.Attempt, "aim", lambda *arguments, aim=mode_jump.Attempt.aim: (aim(*arguments)[0], 0.0)
+    )
+    move = moves_of(without_likelihood, 1.0)["mode jumps"]
+    assert discrepancy(move, starts_for("mode jumps", without_likelihood), chains_for("mode jumps"))[0] > SIGMAS
 
 
 def test_the_harness_fails_rebirths_without_their_hastings_factor(without_likelihood):
-    density, cloud_index = without_likelihood.density, without_likelihood.explorer.cloud_index
+    density, cloud_index = without_likelihood.density, without_likelihood.moves.cloud_index
 
     def broken(x, rng):
         for j, host in ((0, 1), (1, 2), (2, 0)):
@@ -170,7 +172,9 @@ def test_move_leaves_a_blended_posterior_invariant(name):
         changes.append(target.log_likelihood(x) - before)
 
     worst, moved = discrepancy(with_new_data, starts_for(name, target), chains_for(name))
-    assert moved > (0.25 if name == "leaps" else 0.4)  # two clouds of three are alike, and trade places half the time
+    assert moved > (
+        0.25 if name == "mode jumps" else 0.4
+    )  # two clouds of three are alike, and trade places half the time
     assert worst < SIGMAS
     assert abs(np.mean(changes)) < SIGMAS * np.std(changes) / np.sqrt(len(changes))
 

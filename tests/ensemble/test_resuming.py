@@ -24,6 +24,7 @@ from ensemble.launching import (
 
 import hpcvp
 from hpcvp.results import checkpoint, lock
+from hpcvp.sampling.tuning import Tuning
 
 OPTIONS = {"method": "mtm", "target_ess": 400}
 
@@ -66,12 +67,12 @@ def test_each_signal_checkpoints_in_warm_up_and_the_draws_stay_the_same(whole, t
 
 
 def test_covariances_come_from_every_draw_however_few_the_root_keeps(whole, tmp_path, monkeypatch):
-    monkeypatch.setattr("hpcvp.ensemble.state.STORED_DRAWS", 0)
+    monkeypatch.setattr("hpcvp.sampling.target.Target.stored_draws", 0)
     with pytest.raises(hpcvp.Interrupted):
         hpcvp.run(whole / "model.toml", tmp_path, progress=signal_at("stage 6", signal.SIGTERM), **OPTIONS)
     thinned, kept = checkpoint.load(tmp_path / "checkpoint.h5"), checkpoint.load(whole / "out/checkpoint.h5")
-    assert not np.array_equal(thinned.history[0].mean_chi2, kept.history[0].mean_chi2)
-    assert np.array_equal(thinned.stage.axes, kept.stage.axes)
+    assert not np.array_equal(thinned.history[0].mean_log_likelihoods, kept.history[0].mean_log_likelihoods)
+    assert np.array_equal(thinned.stage.cholesky_t, kept.stage.cholesky_t)
 
 
 def test_a_live_run_can_be_read_but_not_joined_and_exits_75_on_a_signal(whole, tmp_path):
@@ -199,12 +200,12 @@ def test_a_model_and_its_own_best_fit_are_not_overwritten(whole, tmp_path):
     assert (tmp_path / "out/best_fit.toml").read_bytes() == before
 
 
-def test_a_run_with_scouts_and_leaps_has_the_same_draws_however_it_is_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr("hpcvp.absorber.sweep.MOST_WORK", 1.0)
-    monkeypatch.setattr("hpcvp.absorber.sweep.LEAST_SWEEPS", 80)
-    monkeypatch.setattr("hpcvp.ensemble.loop.BLOCK_SECONDS", (0.03, 0.03))
-    for name in ("sites.LEAST_SLOWNESS", "basins.LEAST_STAY", "basins.LEAST_GAIN"):  # any cluster is then a basin
-        monkeypatch.setattr(f"hpcvp.absorber.{name}", 0.0)
+def test_a_run_with_annealing_runs_and_mode_jumps_has_the_same_draws_however_it_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("hpcvp.sampling.target.Target.tuning", Tuning(most_work=1.0, least_rough_sweeps=80))
+    monkeypatch.setattr("hpcvp.ensemble.loop.ROUND_SECONDS", (0.03, 0.03))
+    # Any cluster is then a basin.
+    for name in ("catalogue.LEAST_SLOWNESS", "clustering.LEAST_STAY", "clustering.LEAST_GAIN"):
+        monkeypatch.setattr(f"hpcvp.absorber.modes.{name}", 0.0)
     model, options = hpcvp.metal_absorber(9, seed=3), {"chains": 2, "target_ess": 100_000}
 
     def stopped_at(out, stage, sweep):
@@ -216,10 +217,10 @@ def test_a_run_with_scouts_and_leaps_has_the_same_draws_however_it_is_cut(tmp_pa
             hpcvp.run(model, tmp_path / out, progress=watch, max_time=120, **options)
         return checkpoint.load(tmp_path / out / "checkpoint.h5")
 
-    for stage in ("cooling", "scouting"):
+    for stage in ("cooling", "mode search"):
         stopped_at("cut", stage, 5)
-    assert stopped_at("cut", "survey", 5).stage.lessons
+    assert stopped_at("cut", "survey", 5).stage.known_basins
     cut, uncut = (stopped_at(out, "sampling", 50) for out in ("cut", "uncut"))
-    assert [record.name for record in cut.history] == ["cooling", "scouting", "survey"]
-    assert sum(chain.tallies[:, 0].sum() for chain in cut.chains) > 0
+    assert [record.name for record in cut.history] == ["cooling", "mode search", "survey"]
+    assert sum(chain.jump_counts[:, 0].sum() for chain in cut.chains) > 0
     assert np.array_equal(cut.trace.draws[:, :50], uncut.trace.draws[:, :50])

@@ -3,8 +3,6 @@ import pytest
 from scipy.signal import lfilter
 
 from hpcvp.sampling import diagnostics
-from hpcvp.sampling.function_target import FunctionTarget
-from hpcvp.sampling.verdict import judge
 
 
 def autoregressive(rho, shape, seed=0):
@@ -30,29 +28,3 @@ def test_chains_that_never_move_are_not_converged():
     draws = np.ones((4, 100))
     assert diagnostics.rank_rhat(draws) == np.inf
     assert diagnostics.bulk_ess(draws) == 1
-
-
-class Headlined(FunctionTarget):
-    headline = ("a",)
-
-
-def reasons(draws, log_likelihoods, crosses_basins=True):
-    target = Headlined(lambda x: 0.0, {"a": (-99, 99), "b": (-99, 99)})
-    return " ".join(judge(target, draws, log_likelihoods, 400, crosses_basins, every_reason=True).reasons)
-
-
-def test_the_verdict_names_each_fault():
-    draws, chi2 = autoregressive(0.2, (4, 1000, 2)), autoregressive(0.2, (4, 1000), seed=1)
-    last = np.array([0, 0, 0, 1.0])[:, None]
-    assert reasons(draws, chi2) == ""
-    assert "disagree on a" in reasons(draws + last[..., None] * [1, 0], chi2)
-    assert "Too few" in reasons(autoregressive(0.97, (4, 1000, 2)), chi2)
-    assert "disagree on χ²" in reasons(draws, chi2 + last)
-    assert "still falling" in reasons(draws, chi2 + np.linspace(0, 0.4, 1000))
-
-
-def test_an_unmixed_parameter_spoils_only_a_method_that_cannot_cross_basins():
-    draws, chi2 = autoregressive(0.2, (4, 1000, 2)), autoregressive(0.2, (4, 1000), seed=1)
-    draws[0, :, 1] += 5
-    assert reasons(draws, chi2, crosses_basins=True) == ""
-    assert "not mixed: b" in reasons(draws, chi2, crosses_basins=False)

@@ -8,12 +8,12 @@ import pytest
 from harness import SIGMAS, assert_invariant, discrepancy
 from scipy import integrate, stats
 
-from hpcvp.sampling import hamiltonian, metropolis, multiple_try, one_at_a_time
 from hpcvp.sampling.density import SIGNATURE, Density, evaluate
+from hpcvp.sampling.exchangeable import NO_GROUPS, ExchangeableGroups
+from hpcvp.sampling.moves import hamiltonian, metropolis, multiple_try, one_at_a_time
+from hpcvp.sampling.moves.tempering import exchange
 from hpcvp.sampling.prior import new_prior
-from hpcvp.sampling.target import NO_TWINS, Twins
 from hpcvp.sampling.team import Team, new_mailbox
-from hpcvp.sampling.tempering import exchange
 
 GAUSSIAN, BANANA, BOUNDED, MIRRORED = range(4)
 
@@ -28,7 +28,7 @@ def log_likelihood(shape, x, gradient, count, tolerance_factor):
         value, slopes = -(x[0] ** 2 + off**2) / 2, (-x[0] + 2 * x[0] * off, -off / 0.5)
     elif shape == BOUNDED:
         value, slopes = -2 * x[0] - x[1] ** 2 / 2, (-2.0, -x[1])
-    else:  # the two coordinates are twins, one near -1 and one near 1
+    else:  # the two coordinates are exchangeable, one near -1 and one near 1
         low, high = min(x[0], x[1]), max(x[0], x[1])
         value, pulls = -((low + 1) ** 2) / 0.5 - (high - 1) ** 2 / 2, (-4 * (low + 1), 1 - high)
         slopes = pulls if x[0] < x[1] else (pulls[1], pulls[0])
@@ -63,12 +63,12 @@ def exact_draws(shape, beta=1.0):
     return draw
 
 
-AXES = np.array([[1.0, 0.4], [0.0, 0.7]])
+CHOLESKY_T = np.array([[1.0, 0.4], [0.0, 0.7]])
 DRAWS = np.empty((12, 3))
 
 
 def tries(count):
-    def move(density, x, rng):
+    def move(density, x, rng, draws=DRAWS):
         mailbox = new_mailbox(Team(), count)
         multiple_try.run(
             density,
@@ -76,20 +76,20 @@ def tries(count):
             mailbox,
             x,
             evaluate(density, x),
-            AXES,
-            multiple_try.runs_of(AXES),
+            CHOLESKY_T,
+            multiple_try.runs_of(CHOLESKY_T),
             1.0,
             count,
             2,
             rng,
-            DRAWS,
+            draws,
         )
 
     return move
 
 
-def hamiltonian_paths(density, x, rng, twins=NO_TWINS):
-    hamiltonian.run(density, twins, x, evaluate(density, x), AXES, rng.choice([0.1, 0.2, 0.45]), 3, rng, DRAWS)
+def hamiltonian_paths(density, x, rng, groups=NO_GROUPS):
+    hamiltonian.run(density, groups, x, evaluate(density, x), CHOLESKY_T, rng.choice([0.1, 0.2, 0.45]), 3, rng, DRAWS)
 
 
 MOVES = {
@@ -112,9 +112,9 @@ def test_move_leaves_the_target_invariant(name, shape):
     assert_invariant(lambda x, rng: MOVES[name](density, x, rng), exact_draws(shape))
 
 
-def test_hamiltonian_paths_with_twins_whose_priors_differ():
-    density, twins = density_of(MIRRORED), Twins(np.array([[0], [1]]), np.array([0, 2]))
-    assert_invariant(lambda x, rng: hamiltonian_paths(density, x, rng, twins), exact_draws(MIRRORED))
+def test_hamiltonian_paths_with_exchangeable_groups_whose_priors_differ():
+    density, groups = density_of(MIRRORED), ExchangeableGroups(np.array([[0], [1]]), np.array([0, 2]))
+    assert_invariant(lambda x, rng: hamiltonian_paths(density, x, rng, groups), exact_draws(MIRRORED))
 
 
 @pytest.mark.parametrize("shape", [GAUSSIAN, BANANA, BOUNDED])
@@ -131,20 +131,28 @@ def test_exchanges_leave_both_replicas_invariant(shape):
 
 
 @pytest.mark.parametrize("shape", [GAUSSIAN, BANANA, BOUNDED])
-def test_the_harness_fails_multiple_tries_without_reference_points(shape):
+def test_the_harness_fails_multiple_tries_that_leave_out_their_reference_points(shape, monkeypatch):
+    """The product's own source, run by Python so that one of its parts can be broken."""
     density = density_of(shape)
 
-    def broken(x, rng):
-        for _ in range(4):
-            points = x + 0.5 * rng.standard_normal((4, 2))
-            points = points[((points > density.prior.lower) & (points < density.prior.upper)).all(axis=1)]
-            weights = np.exp([evaluate(density, point) for point in points])
-            if len(points):
-                pick = rng.choice(len(points), p=weights / weights.sum())
-                if rng.random() < weights[pick] / math.exp(evaluate(density, x)):
-                    x[:] = points[pick]
+    def blind_to_reference_points(density, team, points, likelihoods, posteriors, mailbox):
+        for k, point in enumerate(points):
+            is_inside = ((point > density.prior.lower) & (point < density.prior.upper)).all()
+            likelihoods[k] = evaluate(density, point) if is_inside and len(points) in seen_counts else -np.inf
+            posteriors[k] = likelihoods[k]
 
-    assert discrepancy(broken, exact_draws(shape), 3000)[0] > SIGMAS
+    monkeypatch.setattr(multiple_try, "evaluate_all", blind_to_reference_points)
+    monkeypatch.setattr(multiple_try, "log_prior", lambda prior, x: 0.0)
+    for name in ("run", "radius", "_displace", "_log_sum_exp", "copy_into", "record"):
+        monkeypatch.setattr(multiple_try, name, getattr(multiple_try, name).py_func)
+
+    def move(x, rng):
+        tries(3)(density, x, rng, DRAWS[:2])
+
+    seen_counts = {2, 3}
+    assert discrepancy(move, exact_draws(shape), 1000)[0] < SIGMAS
+    seen_counts = {3}
+    assert discrepancy(move, exact_draws(shape), 1000)[0] > SIGMAS
 
 
 def test_radii_follow_the_papers_formula():

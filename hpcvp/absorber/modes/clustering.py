@@ -1,7 +1,7 @@
-"""The arrangements that the clouds in one window take, found by clustering draws.
+"""The arrangements that the clouds in one velocity block take, found by clustering draws.
 
-A basin is a list of roles, whichever clouds play them. A draw is (cloud, slot): velocity, ln b, then log N of each
-ion, NaN where the cloud lacks it. What is found here sets only the sampler's speed, never its answer.
+A basin is a list of reference clouds, whichever labels match them. A draw is (cloud, slot): velocity, ln b, then log N
+of each ion, NaN where the cloud lacks it. What is found here never changes the density that is sampled.
 """
 
 import math
@@ -12,7 +12,9 @@ import numpy as np
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import compiled
 
-LEAST_MEMBERS, MOST_BASINS, TRIALS = 24, 12, 30
+LEAST_MEMBERS = 24
+MOST_BASINS = 12
+TRIALS = 30
 LEAST_GAIN = 2.0  # in log-density per member, for a new basin
 LEAST_STAY = 12  # draws in a row, on average; the other moves deal with what changes sooner
 TRIMMED = 0.06  # of the members, as strays from states too brief to be basins
@@ -22,43 +24,52 @@ FADED_SD = 1.0
 
 
 class Basin(NamedTuple):
-    """Each is (role, slot). The narrowest roles come first, so that they have first choice of the clouds."""
+    """Each is (reference, slot). The narrowest references come first, so that they have first choice of the clouds."""
 
     mean: Floats
     sd: Floats
-    presence: Floats  # how often the cloud in this role has this ion
+    presence: Floats  # how often the cloud that matches this reference has this ion
 
 
 @compiled
-def role_scores(draws: Floats, basin: Basin) -> Floats:
-    """The log-density (draw, role, cloud) of each cloud in each role, with the slots taken as independent."""
+def match_scores(draws: Floats, basin: Basin) -> Floats:
+    """The log-density (draw, reference, cloud) of each cloud as each reference, with the slots taken as independent."""
     count, clouds, slots = draws.shape
     scores = np.zeros((count, clouds, clouds))
-    for role in range(clouds):
+    for reference in range(clouds):
         for slot in range(slots):
-            mean, per_sd, presence = basin.mean[role, slot], 1 / basin.sd[role, slot], basin.presence[role, slot]
+            mean = basin.mean[reference, slot]
+            per_sd = 1 / basin.sd[reference, slot]
+            presence = basin.presence[reference, slot]
             present, absent = math.log(presence * per_sd), math.log(1 - presence)
             for n in range(count):
                 for cloud in range(clouds):
                     distance = abs(draws[n, cloud, slot] - mean) * per_sd
                     near = min(distance, OUTLYING_SD)
-                    scores[n, role, cloud] += absent if math.isnan(distance) else present - near * (distance - near / 2)
+                    score = absent if math.isnan(distance) else present - near * (distance - near / 2)
+                    scores[n, reference, cloud] += score
     return scores
 
 
-def cast(draws: Floats, basin: Basin) -> tuple[Ints, Floats]:
-    """Give each role in turn the best cloud that is left. Returns the clouds (draw, role) and each draw's score."""
-    scores, every = role_scores(draws, basin), np.arange(len(draws))
-    chosen, total = np.empty(draws.shape[:2], np.int64), np.zeros(len(draws))
-    for role in range(draws.shape[1]):
-        chosen[:, role] = scores[:, role].argmax(axis=1)
-        total += scores[every, role, chosen[:, role]]
-        scores[every, :, chosen[:, role]] = -np.inf
+def assign(draws: Floats, basin: Basin) -> tuple[Ints, Floats]:
+    """Give each reference in turn the best cloud that is left. Returns the clouds (draw, reference) and the scores."""
+    scores = match_scores(draws, basin)
+    every = np.arange(len(draws))
+    chosen = np.empty(draws.shape[:2], np.int64)
+    total = np.zeros(len(draws))
+    for reference in range(draws.shape[1]):
+        chosen[:, reference] = scores[:, reference].argmax(axis=1)
+        total += scores[every, reference, chosen[:, reference]]
+        scores[every, :, chosen[:, reference]] = -np.inf
     return chosen, total
 
 
-def _by_role(draws: Floats, basin: Basin) -> Floats:
-    clouds, scores = cast(draws, basin)
+def nearest_basin(basins: list[Basin], draws: Floats) -> Ints:
+    return np.argmax([assign(draws, basin)[1] for basin in basins], axis=0)
+
+
+def _by_reference(draws: Floats, basin: Basin) -> Floats:
+    clouds, scores = assign(draws, basin)
     return np.take_along_axis(draws, clouds[..., None], axis=1)[scores >= np.quantile(scores, TRIMMED)]
 
 
@@ -74,25 +85,25 @@ def _about(draw: Floats, faintest: Floats) -> Basin:
 
 
 def _refitted(basin: Basin, members: Floats, faintest: Floats) -> Basin:
-    roles = _by_role(members, basin)
-    count = np.isfinite(roles).sum(axis=0)
+    matched = _by_reference(members, basin)
+    count = np.isfinite(matched).sum(axis=0)
     is_known = count > 3
-    mean = np.where(is_known, np.nansum(roles, axis=0) / np.maximum(count, 1), faintest - FADED_SD)
-    sd = np.where(is_known, np.sqrt(np.nansum((roles - mean) ** 2, axis=0) / np.maximum(count, 1)) + 1e-4, FADED_SD)
-    return _narrowest_first(mean, sd, (count + 0.5) / (len(roles) + 1))
+    mean = np.where(is_known, np.nansum(matched, axis=0) / np.maximum(count, 1), faintest - FADED_SD)
+    sd = np.where(is_known, np.sqrt(np.nansum((matched - mean) ** 2, axis=0) / np.maximum(count, 1)) + 1e-4, FADED_SD)
+    return _narrowest_first(mean, sd, (count + 0.5) / (len(matched) + 1))
 
 
 def _settled(basins: list[Basin], draws: Floats, faintest: Floats) -> tuple[list[Basin], Floats]:
     """Refit each basin to the draws that it explains best. Also returns the scores (basin, draw)."""
-    best = np.argmax([cast(draws, basin)[1] for basin in basins], axis=0)
+    best = nearest_basin(basins, draws)
     least = min(LEAST_MEMBERS, np.bincount(best).max())
     basins = [_refitted(b, draws[best == k], faintest) for k, b in enumerate(basins) if np.sum(best == k) >= least]
-    return basins, np.array([cast(draws, basin)[1] for basin in basins])
+    return basins, np.array([assign(draws, basin)[1] for basin in basins])
 
 
 def unvisited(basins: list[Basin], draws: Floats) -> Ints:
     """Which basins have too few of these draws to be fitted again."""
-    best = np.argmax([cast(draws, basin)[1] for basin in basins], axis=0)
+    best = nearest_basin(basins, draws)
     return np.nonzero(np.bincount(best, minlength=len(basins)) < LEAST_MEMBERS)[0]
 
 
@@ -105,12 +116,13 @@ def find_basins(draws: Floats, faintest: Floats, known: list[Basin]) -> tuple[li
     basins, scores = _settled(known or [_about(draws[0], faintest)], draws, faintest)
     basins, scores = _settled(basins, draws, faintest)
     for trial in range(TRIALS):
-        best, picks = scores.max(axis=0), rng.integers(len(draws), size=1 if trial % 2 else 20)
+        best = scores.max(axis=0)
+        picks = rng.integers(len(draws), size=1 if trial % 2 else 20)
         basin = _about(draws[picks[best[picks].argmin()]], faintest)
-        members = np.argsort(-cast(draws, basin)[1])[: LEAST_MEMBERS * 3 // 2]
+        members = np.argsort(-assign(draws, basin)[1])[: LEAST_MEMBERS * 3 // 2]
         for _ in range(3):
             basin = _refitted(basin, draws[members], faintest)
-            gains = cast(draws, basin)[1] - best
+            gains = assign(draws, basin)[1] - best
             members = np.nonzero(gains > 0)[0]
             if len(members) < LEAST_MEMBERS:
                 break
@@ -123,8 +135,8 @@ def find_basins(draws: Floats, faintest: Floats, known: list[Basin]) -> tuple[li
 
 
 def covariance_of(basin: Basin, members: Floats) -> Floats:
-    """Of a draw by role, flattened. Correlations are shrunk, the more so the fewer the members."""
-    standard = np.nan_to_num((_by_role(members, basin) - basin.mean) / basin.sd).reshape(-1, basin.sd.size)
+    """Of a draw by reference, flattened. Correlations are shrunk, the more so the fewer the members."""
+    standard = np.nan_to_num((_by_reference(members, basin) - basin.mean) / basin.sd).reshape(-1, basin.sd.size)
     correlation = standard.T @ standard / len(standard)
     spread = np.sqrt(np.maximum(np.diag(correlation), 1.0))
     correlation *= len(standard) / (len(standard) + 0.1 * len(spread) + 1) / np.outer(spread, spread)

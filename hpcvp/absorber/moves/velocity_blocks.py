@@ -1,6 +1,6 @@
-"""Windows: stretches of velocity whose components are moved together while the rest stand still.
+"""Velocity blocks: stretches of velocity whose components are moved together while the rest stand still.
 
-A window holds whichever units lie in it at the moment, so it serves however labels have switched. A unit is the
+A block holds whichever units lie in it at the moment, so it serves however labels have switched. A unit is the
 components that share one redshift, with the coordinates that no other component uses.
 """
 
@@ -18,6 +18,7 @@ from hpcvp.arrays import Flags, Floats, Ints
 
 GAP_KMS = 12.0  # clouds this far apart hardly overlap, unless they are broad
 FEW_UNITS, MOST_UNITS = 4, 7
+WHOLE = 0  # the first block has no ends
 
 
 class Units(NamedTuple):
@@ -33,12 +34,12 @@ class Units(NamedTuple):
         return coordinates[coordinates != NONE], rows[rows != NONE]
 
 
-def lies_in(velocities: Floats, window: Floats) -> Flags:
-    return (velocities >= window[0]) & (velocities < window[1])
+def lies_in(velocities: Floats, limits: Floats) -> Flags:
+    return (velocities >= limits[0]) & (velocities < limits[1])
 
 
-def inside(velocities: Floats, window: Floats) -> Ints:
-    return np.nonzero(lies_in(velocities, window))[0]
+def inside(velocities: Floats, limits: Floats) -> Ints:
+    return np.nonzero(lies_in(velocities, limits))[0]
 
 
 def _padded(lists: Sequence[list[int]]) -> Ints:
@@ -48,8 +49,10 @@ def _padded(lists: Sequence[list[int]]) -> Ints:
 
 def find_units(likelihood: Likelihood, values: Floats) -> Units:
     """`values` are the kernel's at the best fit."""
-    tables, free = likelihood.kernel.tables, likelihood.model.free
-    rows, users = defaultdict(list), defaultdict(set)
+    tables = likelihood.kernel.tables
+    free = likelihood.model.free
+    rows = defaultdict(list)
+    users = defaultdict(set)
     for index, row in enumerate(tables.rows):
         rows[row["z"]].append(index)
         for value in tables.links["value"][row["first_link"] : row["stop_link"]]:
@@ -64,11 +67,13 @@ def find_units(likelihood: Likelihood, values: Floats) -> Units:
 
 def _cuts(velocities: Floats, reaches: Floats) -> list[int]:
     """Cut at the clearest gap again and again. In a long run, gaps near the middle count for more."""
-    cuts, waiting = [], [(0, len(velocities))]
+    cuts = []
+    waiting = [(0, len(velocities))]
     gaps = np.diff(velocities) / np.maximum(reaches[:-1], reaches[1:])
     while waiting:
         first, stop = waiting.pop()
-        inner, count = gaps[first : stop - 1], stop - first
+        inner = gaps[first : stop - 1]
+        count = stop - first
         if count > MOST_UNITS or (count > 1 and inner.max() > (1 if count > FEW_UNITS else 2)):
             sides = np.minimum(np.arange(1, count), np.arange(count - 1, 0, -1))
             cut = first + 1 + int(np.argmax(inner if inner.max() > 1 else (inner + 1e-9) * np.minimum(sides, 3)))
@@ -77,27 +82,27 @@ def _cuts(velocities: Floats, reaches: Floats) -> list[int]:
     return sorted(cuts)
 
 
-def in_long_blends(windows: Floats, velocities: Floats) -> Flags:
-    """Which windows lie in a run that overlap one another, and that holds more units than any two can."""
-    order = np.argsort(windows[:, 0], kind="stable")
-    ends = np.maximum.accumulate(windows[order, 1])
-    runs = np.cumsum(windows[order, 0] >= np.append(-np.inf, ends[:-1])) - 1
-    starts = windows[order, 0][np.unique(runs, return_index=True)[1]]
+def in_long_blends(blocks: Floats, velocities: Floats) -> Flags:
+    """Which blocks lie in a run that overlap one another, and that holds more units than any two can."""
+    order = np.argsort(blocks[:, 0], kind="stable")
+    ends = np.maximum.accumulate(blocks[order, 1])
+    runs = np.cumsum(blocks[order, 0] >= np.append(-np.inf, ends[:-1])) - 1
+    starts = blocks[order, 0][np.unique(runs, return_index=True)[1]]
     units = np.diff(np.searchsorted(velocities, np.append(starts, np.inf)))
     return (units[runs] > 2 * MOST_UNITS)[np.argsort(order)]
 
 
 class Bridge(NamedTuple):
-    """A stretch across a cut at a gap. Only leaps use it, and only if a cloud is seen to stay on either side."""
+    """A stretch across a cut at a gap. Only mode jumps use it, and only if a cloud is seen to stay on either side."""
 
     limits: Floats
-    below: int  # the window that ends at the cut; the next one starts there
+    below: int  # the block that ends at the cut; the next one starts there
 
 
-def choose_windows(velocities: Floats, b_kms: Floats) -> tuple[Floats, list[Bridge]]:
-    """(window, 2) limits, for units at rising `velocities`; none if one window would hold them all.
+def choose_blocks(velocities: Floats, b_kms: Floats) -> tuple[Floats, list[Bridge]]:
+    """(block, 2) limits, for units at rising `velocities`; none if one block would hold them all.
 
-    The first windows tile the axis. The rest straddle each cut that had to go through a blend, and bridges the others.
+    The first blocks tile the axis. The rest straddle each cut that had to go through a blend, and bridges the others.
     """
     if len(velocities) < 2:
         return np.zeros((0, 2)), []
@@ -107,7 +112,9 @@ def choose_windows(velocities: Floats, b_kms: Floats) -> tuple[Floats, list[Brid
     if not cuts:
         return np.zeros((0, 2)), []
     edges = np.concatenate([[-np.inf], (velocities[:-1] + velocities[1:]) / 2, [np.inf]])
-    tiles, straddles, bridges = list(pairwise([0, *cuts, len(velocities)])), [], []
+    tiles = list(pairwise([0, *cuts, len(velocities)]))
+    straddles = []
+    bridges = []
     for below, ((first, cut), (_, stop)) in enumerate(pairwise(tiles)):
         span = max(cut - 3, first), min(cut + 3, stop)
         if velocities[cut] - velocities[cut - 1] < max(reaches[cut - 1 : cut + 1]):
@@ -115,3 +122,40 @@ def choose_windows(velocities: Floats, b_kms: Floats) -> tuple[Floats, list[Brid
         else:
             bridges.append(Bridge(edges[list(span)], below))
     return edges[np.array(tiles + straddles)], bridges
+
+
+class JumpSpan(NamedTuple):
+    """Where a mode jump may be tried: a block, or a bridge between two."""
+
+    limits: Floats
+    blocks: list[int]  # those that it spans, which lend it their step sizes and their visits
+    coordinate_count: int
+
+
+class Blocks(NamedTuple):
+    """A model's blocks, from `WHOLE` on. What they hold is counted at the best fit."""
+
+    limits: Floats  # (block, 2)
+    coordinate_counts: Ints
+    in_long_blend: Flags  # for `WHOLE`: whether any other is
+    block_of: Ints  # by coordinate: the first that holds it, or `WHOLE` if it is shared
+    jump_spans: list[JumpSpan]  # the blocks, then the bridges
+
+
+def divide(units: Units, values: Floats, b_kms: Floats, count: int, wants_blocks: bool) -> Blocks:
+    """`values` are the kernel's at the best fit, `b_kms` is by unit, and the model has `count` coordinates."""
+    velocities = values[units.z]
+    local, bridges = choose_blocks(velocities, b_kms) if wants_blocks else (np.zeros((0, 2)), [])
+    limits = np.vstack([[-np.inf, np.inf], local])
+
+    def coordinates_in(span: Floats) -> Ints:
+        return units.members(inside(velocities, span))[0]
+
+    block_of = np.full(count, WHOLE)
+    for block in reversed(range(1, len(limits))):
+        block_of[coordinates_in(limits[block])] = block
+    counts = [count, *(len(coordinates_in(span)) for span in local)]
+    spans = [JumpSpan(span, [block], counts[block]) for block, span in enumerate(limits)]
+    spans += [JumpSpan(span, [below + 1, below + 2], len(coordinates_in(span))) for span, below in bridges]
+    blended = in_long_blends(local, velocities)
+    return Blocks(limits, np.array(counts), np.append(blended.any(), blended), block_of, spans)

@@ -1,4 +1,4 @@
-"""Work that is confined to a window: its gradient, its bookkeeping, and the basins that are learnt for it."""
+"""Work that is confined to a block: its gradient, its bookkeeping, and the basins that are learnt for it."""
 
 from dataclasses import replace
 
@@ -12,13 +12,14 @@ from models import absorber, narrow_among_broad
 from hpcvp.absorber.kernel import local_gradient, partial_update
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.modes.clustering import find_basins, unvisited
-from hpcvp.absorber.moves.velocity_blocks import MOST_UNITS, choose_windows, in_long_blends, inside
+from hpcvp.absorber.moves.velocity_blocks import MOST_UNITS, choose_blocks, in_long_blends, inside
 from hpcvp.absorber.simulation.example_models import metal_absorber
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.formats import builtin_atomic_data
 from hpcvp.jit.compiling import NO, compiled
 from hpcvp.sampling.chain import Chain, Pooled
 from hpcvp.sampling.diagnostics import mcse
+from hpcvp.sampling.move_log import MoveLog
 
 FAINTEST = np.array([-np.inf, -np.inf, 10.0])
 
@@ -35,7 +36,7 @@ def long_absorber():
 
 
 @compiled
-def guiding_slopes(workspace, rows):
+def local_slopes(workspace, rows):
     for row in rows:
         partial_update.include(workspace.kernel, workspace.edit, row)
     local_gradient.update_slopes(workspace.kernel, workspace.edit, 1.0)
@@ -43,50 +44,50 @@ def guiding_slopes(workspace, rows):
     return workspace.kernel.scratch.value_slopes
 
 
-def test_the_guide_gives_the_whole_gradient_in_its_window(long_absorber):
-    explorer, likelihood = long_absorber.explorer, long_absorber.likelihood
+def test_the_local_gradient_gives_the_whole_gradient_in_its_block(long_absorber):
+    moves, likelihood = long_absorber.moves, long_absorber.likelihood
     x = long_absorber.written + 0.03 * np.random.default_rng(0).standard_normal(len(long_absorber.written))
-    assert explorer.moves > 4
-    for window in explorer.windows[1:]:
+    assert moves.step_size_count > 4
+    for block in moves.blocks.limits[1:]:
         expected = likelihood.gradient(x)
-        coordinates, rows = explorer.units.members(inside(x[explorer.units.z], window))
-        found = guiding_slopes(explorer.workspace, rows)[coordinates]
+        coordinates, rows = moves.units.members(inside(x[moves.units.z], block))
+        found = local_slopes(moves.workspace, rows)[coordinates]
         assert found == pytest.approx(expected[coordinates], abs=0.003 * np.abs(expected[coordinates]).max())
 
 
-def test_the_guide_gives_the_whole_gradient_on_a_coarse_grid():
+def test_the_local_gradient_gives_the_whole_gradient_on_a_coarse_grid():
     target = settled(narrow_among_broad())
-    explorer, expected = target.explorer, target.likelihood.gradient(target.written + 0.03)
-    for unit in range(len(explorer.units.z)):
-        coordinates, rows = explorer.units.members(np.array([unit]))
-        found = guiding_slopes(explorer.workspace, rows)[coordinates]
+    moves, expected = target.moves, target.likelihood.gradient(target.written + 0.03)
+    for unit in range(len(moves.units.z)):
+        coordinates, rows = moves.units.members(np.array([unit]))
+        found = local_slopes(moves.workspace, rows)[coordinates]
         assert found == pytest.approx(expected[coordinates], abs=0.01 * np.abs(expected[coordinates]).max())
 
 
 def test_edits_keep_the_log_likelihood_that_a_whole_evaluation_gives(long_absorber):
-    explorer, x, rng = long_absorber.explorer, long_absorber.written.copy(), np.random.default_rng(0)
+    moves, x, rng = long_absorber.moves, long_absorber.written.copy(), np.random.default_rng(0)
     for beta in (1.0, 0.1, 0.03, 1.0):
         before = x.copy()
-        kept, _ = explorer.step(x, 0.0, beta, np.full(explorer.moves, 0.5), rng)
+        kept, _ = moves.sweep(x, 0.0, beta, np.full(moves.step_size_count, 0.5), rng, MoveLog())
         assert (x != before).mean() > 0.5
         assert kept == pytest.approx(long_absorber.log_likelihood(x), abs=1e-6)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.tuples(st.floats(0.01, 60), st.floats(0.5, 40)), min_size=1, max_size=40))
-def test_windows_are_small_and_leave_nothing_out(clouds):
+def test_blocks_are_small_and_leave_nothing_out(clouds):
     gaps, b_kms = np.array(clouds).T
     velocities = np.cumsum(gaps)
-    held = [inside(velocities, window) for window in choose_windows(velocities, b_kms)[0]]
+    held = [inside(velocities, block) for block in choose_blocks(velocities, b_kms)[0]]
     assert all(0 < len(units) <= MOST_UNITS for units in held)
     assert set(np.concatenate(held)) == set(range(len(clouds))) if held else len(clouds) <= MOST_UNITS
 
 
-def test_a_blend_is_long_if_two_windows_cannot_hold_it():
+def test_a_blend_is_long_if_two_blocks_cannot_hold_it():
     velocities = np.concatenate([3.0 * np.arange(14), 200 + 3.0 * np.arange(15), 400 + 40.0 * np.arange(20)])
-    windows, _ = choose_windows(velocities, np.full(len(velocities), 3.0))
-    is_long = [200 <= velocities[inside(velocities, window)[0]] < 400 for window in windows]
-    assert in_long_blends(windows, velocities).tolist() == is_long and sum(is_long) > 4
+    blocks, _ = choose_blocks(velocities, np.full(len(velocities), 3.0))
+    is_long = [200 <= velocities[inside(velocities, block)[0]] < 400 for block in blocks]
+    assert in_long_blends(blocks, velocities).tolist() == is_long and sum(is_long) > 4
 
 
 def two_arrangements(stay):
@@ -112,7 +113,7 @@ def test_arrangements_that_mix_quickly_are_one_basin():
 @pytest.mark.parametrize(
     "others_kms", [(), (*range(-170, -40, 30), *range(32, 190, 30))], ids=["alone", "across a cut"]
 )
-def test_leaps_weigh_two_basins_that_nothing_else_connects(others_kms):
+def test_mode_jumps_weigh_two_basins_that_nothing_else_connects(others_kms):
     """One cloud to explain two strong lines. The weights are summed on a grid about each."""
     # The others are resolved, or they could turn narrow and saturated, and tip the balance with their damping wings.
     others = [(v_kms, 4, {"MgII": 12.2}) for v_kms in others_kms]
@@ -126,11 +127,11 @@ def test_leaps_weigh_two_basins_that_nothing_else_connects(others_kms):
     target = AbsorberTarget(Likelihood(replace(model, regions=data.regions)))
     starts = [target.written + v_kms * np.eye(len(target.written))[0] for v_kms in (-12, 12)]
     target.settle_on(starts[0].copy())
-    explorer, rng, sizes = target.explorer, np.random.default_rng(0), np.full(target.explorer.moves, 0.7)
-    assert any(starts[0][0] < cut < starts[1][0] for cut in explorer.windows[:, 1]) == bool(others)
+    moves, rng, sizes = target.moves, np.random.default_rng(0), np.full(target.moves.step_size_count, 0.7)
+    assert any(starts[0][0] < cut < starts[1][0] for cut in moves.blocks.limits[:, 1]) == bool(others)
 
     def explore(x):
-        explorer.step(x, 0.0, 1.0, sizes, rng)
+        moves.sweep(x, 0.0, 1.0, sizes, rng, MoveLog())
         return x.copy()
 
     draws = np.array([[explore(x) for _ in range(300)] for x in starts])
@@ -143,12 +144,12 @@ def test_leaps_weigh_two_basins_that_nothing_else_connects(others_kms):
         return np.logaddexp.reduce(log_likelihoods) + np.log(own.std(0)).sum()
 
     expected = 1 / (1 + np.exp(evidence(draws[0, :, :3]) - evidence(draws[1, :, :3])))
-    lessons = explorer.learn(Pooled(draws, draws[..., 0], 1.0, 1.0, np.zeros((0, 2))), [])
-    tallies = np.zeros((len(lessons), 2))
-    chain, is_red = Chain(rng, draws[0, -1:].copy(), np.zeros(1), sizes[None], tallies=tallies), []
+    known = moves.learn_basins(Pooled(draws, draws[..., 0]), [])
+    jump_counts = np.zeros((len(known), 2))
+    chain, is_red = Chain(0, rng, draws[0, -1:].copy(), np.zeros(1), sizes[None], jump_counts=jump_counts), []
     for sweep in range(2400):
         explore(chain.positions[0])
-        explorer.leap(chain, lessons, sweep)
+        moves.jump(chain, known, sweep)
         is_red.append(chain.positions[0, 0] > target.written[0])
     is_red = np.reshape(is_red, (4, -1)).astype(float)
     assert 0.1 < expected < 0.4 or 0.6 < expected < 0.9

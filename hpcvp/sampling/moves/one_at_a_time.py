@@ -7,18 +7,24 @@ import numpy as np
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import compiled
 from hpcvp.sampling.density import Density, log_likelihood
+from hpcvp.sampling.move_info import MoveInfo
 from hpcvp.sampling.prior import log_prior, reflect
 
 
 @compiled
 def step(
     density: Density, x: Floats, current: float, beta: float, smallest: Floats, passes: int, rng: np.random.Generator
-) -> float:
-    """Update `x` on prior × likelihood^beta, with steps log-uniform above `smallest`. Returns its log-likelihood."""
+) -> tuple[MoveInfo, float]:
+    """Update `x` on prior × likelihood^beta, in steps log-uniform above `smallest`.
+
+    Also returns its log-likelihood.
+    """
     prior = log_prior(density.prior, x)
+    accepted = 0.0
     for _ in range(passes):
         for i in range(len(x)):
-            before, span = x[i], density.prior.upper[i] - density.prior.lower[i]
+            before = x[i]
+            span = density.prior.upper[i] - density.prior.lower[i]
             x[i] += span * min(smallest[i] / math.sqrt(beta) / span, 0.1) ** rng.random() * rng.standard_normal()
             if not density.prior.periodic[i]:
                 x[i] = reflect(x[i], density.prior.lower[i], density.prior.upper[i])
@@ -26,6 +32,7 @@ def step(
             proposed = log_likelihood(density, x)
             if math.log(rng.random()) < beta * (proposed - current) + proposed_prior - prior:
                 current, prior = proposed, proposed_prior
+                accepted += 1
             else:
                 x[i] = before
-    return current
+    return MoveInfo(float(passes * len(x)), accepted, 0.0), current

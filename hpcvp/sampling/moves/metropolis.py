@@ -10,6 +10,7 @@ import numpy as np
 from hpcvp.arrays import Floats
 from hpcvp.jit.compiling import compiled
 from hpcvp.sampling.density import Density, copy_into, log_likelihood, record
+from hpcvp.sampling.move_info import MoveInfo
 from hpcvp.sampling.prior import log_prior, reflect
 
 
@@ -18,22 +19,24 @@ def run(
     density: Density,
     x: Floats,
     current: float,
-    sizes: Floats,
+    step_sizes: Floats,
     steps_per_draw: int,
     rng: np.random.Generator,
     draws: Floats,
-) -> float:
-    """Fill `draws` (draw, coordinate + 1), updating `x`. Returns the share of steps accepted."""
-    trial, accepted = np.empty(len(x)), 0
+) -> MoveInfo:
+    """Fill `draws` (draw, coordinate + 1), updating `x`."""
+    trial = np.empty(len(x))
+    accepted = 0.0
     for step in range(len(draws) * steps_per_draw):
         for i in range(len(x)):
-            trial[i] = x[i] + sizes[i] * rng.standard_normal()
+            trial[i] = x[i] + step_sizes[i] * rng.standard_normal()
             if not density.prior.periodic[i]:
                 trial[i] = reflect(trial[i], density.prior.lower[i], density.prior.upper[i])
         gain = log_prior(density.prior, trial) - log_prior(density.prior, x)
         proposed = log_likelihood(density, trial)
         if math.log(rng.random()) < gain + proposed - current:
             copy_into(x, trial)
-            current, accepted = proposed, accepted + 1
+            current = proposed
+            accepted += 1
         record(draws[step // steps_per_draw], x, current)
-    return accepted / (len(draws) * steps_per_draw)
+    return MoveInfo(float(len(draws) * steps_per_draw), accepted, 0.0)

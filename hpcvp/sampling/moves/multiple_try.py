@@ -7,6 +7,7 @@ import numpy as np
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import compiled, helper
 from hpcvp.sampling.density import Density, copy_into, record
+from hpcvp.sampling.move_info import MoveInfo
 from hpcvp.sampling.prior import log_prior
 from hpcvp.sampling.team import Team, evaluate_all
 
@@ -21,14 +22,14 @@ def radius(rng: np.random.Generator) -> float:
     return rng.standard_exponential()
 
 
-def runs_of(axes: Floats) -> Ints:
+def runs_of(cholesky_t: Floats) -> Ints:
     """(run, 3): the row, first column and stop of each stretch that is not zero. A step costs only these."""
-    rows, ends = np.nonzero(np.diff(axes != 0, prepend=False, append=False))
+    rows, ends = np.nonzero(np.diff(cholesky_t != 0, prepend=False, append=False))
     return np.column_stack([rows[::2], ends[::2], ends[1::2]])
 
 
 @helper
-def _displace(centre: Floats, axes: Floats, runs: Ints, direction: Floats, length: float, point: Floats) -> None:
+def _displace(centre: Floats, cholesky_t: Floats, runs: Ints, direction: Floats, length: float, point: Floats) -> None:
     norm = 0.0
     for e in direction:
         norm += e * e
@@ -36,9 +37,11 @@ def _displace(centre: Floats, axes: Floats, runs: Ints, direction: Floats, lengt
     length /= math.sqrt(norm)
     for k in range(len(runs)):
         j, first, stop = runs[k, 0], runs[k, 1], runs[k, 2]
-        weight, axis, stretch = length * direction[j], axes[j, first:stop], point[first:stop]
+        weight = length * direction[j]
+        row = cholesky_t[j, first:stop]
+        stretch = point[first:stop]
         for i in range(len(stretch)):
-            stretch[i] += weight * axis[i]
+            stretch[i] += weight * row[i]
 
 
 @helper
@@ -61,42 +64,46 @@ def run(
     mailbox: Floats,
     x: Floats,
     current: float,
-    axes: Floats,
+    cholesky_t: Floats,
     runs: Ints,
-    size: float,
+    step_size: float,
     tries: int,
     steps_per_draw: int,
     rng: np.random.Generator,
     draws: Floats,
-) -> float:
-    """Fill `draws` (draw, coordinate + 1), updating `x`. Returns the share of steps accepted.
+) -> MoveInfo:
+    """Fill `draws` (draw, coordinate + 1), updating `x`.
 
-    A proposal is x + size·r·L·e, where `axes` is Lᵀ and `runs` is `runs_of(axes)`. One try is plain Metropolis.
+    A proposal is x + step_size·r·L·e, where `cholesky_t` is Lᵀ and `runs` is `runs_of(cholesky_t)`.
+    One try is plain Metropolis.
     """
     points, direction, chosen = np.empty((tries, len(x))), np.empty(len(x)), np.empty(len(x))
     likelihoods, posteriors = np.empty(tries), np.empty(tries)
-    accepted, chosen_likelihood, forward = 0, 0.0, 0.0
+    accepted = chosen_likelihood = forward = 0.0
     for step in range(len(draws) * steps_per_draw):
         for count, centre in ((tries, x), (tries - 1, chosen)):  # the tries, then the reference points
             for k in range(count):
                 for j in range(len(x)):
                     direction[j] = rng.standard_normal()
-                _displace(centre, axes, runs, direction, size * radius(rng), points[k])
+                _displace(centre, cholesky_t, runs, direction, step_size * radius(rng), points[k])
             evaluate_all(density, team, points[:count], likelihoods, posteriors, mailbox)
             if count == tries:
                 forward = _log_sum_exp(posteriors)
                 if not forward > -math.inf:
                     break
-                remaining, pick = rng.random(), 0
+                remaining = rng.random()
+                pick = 0
                 for k in range(tries):
                     if remaining >= 0 and posteriors[k] > -math.inf:
-                        remaining, pick = remaining - math.exp(posteriors[k] - forward), k
+                        remaining -= math.exp(posteriors[k] - forward)
+                        pick = k
                 copy_into(chosen, points[pick])
                 chosen_likelihood = likelihoods[pick]
             else:
                 posteriors[count] = current + log_prior(density.prior, x)
                 if math.log(rng.random()) < forward - _log_sum_exp(posteriors):
                     copy_into(x, chosen)
-                    current, accepted = chosen_likelihood, accepted + 1
+                    current = chosen_likelihood
+                    accepted += 1
         record(draws[step // steps_per_draw], x, current)
-    return accepted / (len(draws) * steps_per_draw)
+    return MoveInfo(float(len(draws) * steps_per_draw), accepted, 0.0)
