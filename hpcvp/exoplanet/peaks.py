@@ -87,7 +87,7 @@ def find_peaks(density: Density, time: Floats, data: Velocities, scales: Floats)
     for x in _guesses(density, time, data):
         value = evaluate(density, x)
         for beta in CLIMBING_BETAS:
-            value = one_at_a_time.step(density, x, value, beta, scales / 3, CLIMBING_PASSES, rng)
+            _, value = one_at_a_time.step(density, x, value, beta, scales / 3, CLIMBING_PASSES, rng)
         climbed.append((value, x))
     least = max(value for value, _ in climbed) - NEGLIGIBLE
     tops = [_polished(density, x, scales) for value, x in climbed if value > least]

@@ -38,7 +38,7 @@ def short_jumps(monkeypatch):
 
 
 def made_up_basins(target):
-    """Two basins of two clouds that owe nothing to the posterior: mode jumps must be exact however poor their Gaussians."""
+    """Two basins of two clouds that owe nothing to the posterior: mode jumps are exact however poor the Gaussians."""
     middle = target.written[target.moves.cloud_index.z[1]]
     means = np.array([[[-2, 1, 11.4, 11.5], [1, 1.3, 11, 11.2]], [[0, 0.8, 11.8, 10.9], [-3, 1.7, 11.8, 11.8]]])
     means[..., 0] += middle
