@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 
-from hpcvp.absorber.fitting.checks import COARSEST_WAVELENGTH_KMS
-from hpcvp.absorber.model.atomic_data import C_KMS, Transition, element_of, is_molecule
+from hpcvp.absorber.model.atomic_data import C_KMS, COARSEST_WAVELENGTH_KMS, Transition, element_of, is_molecule
 from hpcvp.absorber.model.spectrum import good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError

@@ -8,6 +8,9 @@ MAX_SPECTRUM_PIXELS = 10_000_000
 MAX_FITTED_PIXELS = 1_000_000
 MAX_COMPONENTS = 5_000  # one for each ion in each cloud
 MAX_REGIONS = 2_000
+MAX_PROFILE_WEIGHTS = 100_001
+MAX_LINES = 1_000_000  # of a VPFIT file or an instrument profile
+MAX_LINE_LENGTH = 100_000  # of those and of a spectrum
 
 
 def refuse_above(count: int, limit: int, what: str, where: object) -> None:

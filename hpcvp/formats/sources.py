@@ -1,12 +1,14 @@
 """The files that one model draws on: finding them, reading each once, and recording what was read."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from hpcvp.absorber.model.spectrum import Spectrum, TabulatedProfile
+from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.errors import InputError
+from hpcvp.formats.profiles import ProfileTable, read_profile_table
 from hpcvp.formats.spectra.read import read_with_options
-from hpcvp.formats.text import number, read_text, sha256_of
+from hpcvp.formats.text import sha256_of
 
 PARENT_LEVELS = 3
 
@@ -17,16 +19,19 @@ class Sources:
         self.need_spectra = need_spectra
         self.inputs: dict[str, str] = {}
         self.notes: list[str] = []
+        self.warnings: list[str] = []
         # VPFIT's paths start from the folder that it ran in, which may lie above the model's.
         self._parents = list(self.folder.resolve().parents)[:PARENT_LEVELS] if search_parents else []
         self._spectra: dict[tuple[Path, str], Spectrum] = {}
-        self._profiles: dict[tuple[Path, int], TabulatedProfile] = {}
+        self._profile_tables: dict[Path, ProfileTable] = {}
         self.record(model_path)
 
-    def find(self, name: str, current_folder: bool = True) -> Path | None:
-        folders = [self.folder, *self._parents, *([Path()] if self._parents and current_folder else [])]
+    def folders(self, current_folder: bool = True) -> list[Path]:
+        return [self.folder, *self._parents, *([Path()] if self._parents and current_folder else [])]
+
+    def find(self, name: str) -> Path | None:
         try:
-            return next((folder / name for folder in folders if (folder / name).is_file()), None)
+            return next((folder / name for folder in self.folders() if (folder / name).is_file()), None)
         except OSError:  # a name that no file can have
             return None
 
@@ -59,37 +64,29 @@ class Sources:
             if path != self.folder / name:
                 self.notes.append(f"{name}: found as {path}.")
             self.notes.append(f"{path.name}: {' '.join(spectrum.notes)}")
+            self.warnings += [f"{path.name}: {warning}" for warning in spectrum.warnings]
         return self._spectra[key]
 
-    def profile(self, name: str, steps_per_pixel: int, where: str) -> TabulatedProfile:
-        path = self.find(name)
-        if path is None:
-            raise InputError(
-                f"{where}: the instrument profile {name!r} was not found. (A fort.26 cuts long paths short.)"
-            )
-        if (path, steps_per_pixel) not in self._profiles:
-            profile = TabulatedProfile(_read_weights(path), steps_per_pixel, str(path.resolve()))
-            self._profiles[path, steps_per_pixel] = profile
+    def profile_table(self, path: Path) -> ProfileTable:
+        if path not in self._profile_tables:
+            self._profile_tables[path] = read_profile_table(path)
             self.record(path)
-        return self._profiles[path, steps_per_pixel]
+        return self._profile_tables[path]
 
+    def starting_with(self, start: str) -> list[Path]:
+        """The files whose paths start so, from the first folder that has any."""
+        head, tail = os.path.split(start)
+        for folder in self.folders():
+            try:
+                entries = sorted(entry for entry in (folder / head).iterdir() if entry.name.startswith(tail))
+                inside = (sorted(entry.rglob("*")) if entry.is_dir() else [entry] for entry in entries)
+                found = [path for paths in inside for path in paths if path.is_file()]
+            except OSError:
+                continue
+            if found:
+                return found
+        return []
 
-def _read_weights(path: Path) -> tuple[float, ...]:
-    rows: list[list[float]] = []
-    for line, text in enumerate(read_text(path).split("\n"), 1):
-        values = [number(field) for field in text.partition("!")[0].partition("#")[0].replace(",", " ").split()]
-        if not values or (not rows and all(value is None for value in values)):
-            continue
-        if None in values or len(values) > 2 or (rows and len(values) != len(rows[0])):
-            raise InputError(f"{path}, line {line}: expected a weight, or an offset and a weight, on every row.")
-        rows.append([value or 0.0 for value in values])
-    if len(rows[0] if rows else []) == 2 and rows[0][0] > rows[-1][0]:
-        raise InputError(f"{path}: the offsets fall. List the profile from blue to red.")
-    return normalised_weights([row[-1] for row in rows], str(path))
-
-
-def normalised_weights(weights: list[float], where: str) -> tuple[float, ...]:
-    total = sum(weights)
-    if len(weights) % 2 == 0 or not 0 < total < float("inf") or len(weights) > 100_001:
-        raise InputError(f"{where}: an instrument profile needs an odd number of weights, with a positive sum.")
-    return tuple(weights) if abs(total - 1) < 1e-12 else tuple(weight / total for weight in weights)
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)

@@ -5,50 +5,69 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
 from hpcvp.errors import CannotWrite, InputError
 from hpcvp.files import write_atomically
-from hpcvp.formats.capacity import MAX_MODEL_BYTES
+from hpcvp.formats.capacity import MAX_LINE_LENGTH, MAX_LINES, MAX_MODEL_BYTES, refuse_above
 
 PathLike = str | os.PathLike[str]
-NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][+-]?[0-9]{1,3})?"  # D is Fortran's exponent
+NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eEdD][+-]?[0-9]{1,3})?"  # D is Fortran's exponent
 _NUMBER = re.compile(NUMBER)
 
 
 def read_start(path: PathLike, count: int, limit: int = MAX_MODEL_BYTES) -> bytes:
     """Up to `count` bytes of a file of at most `limit`, decompressed where its name ends in .gz."""
+    return next(_blocks(path, count, limit), b"")
+
+
+def _blocks(path: PathLike, size: int, limit: int) -> Iterator[bytes]:
+    too_large = InputError(f"{path}: is larger than the limit of {limit // 2**20} MB. Is it the right file?")
     try:
         if os.path.getsize(path) > limit:
-            raise _too_large(path, limit)
+            raise too_large
         with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as file:
-            blocks = []
-            while count > 0 and (block := file.read(min(count, 2**24))):
-                blocks.append(block)
-                count -= len(block)
+            total = 0
+            while block := file.read(size):
+                total += len(block)
+                if total > limit:
+                    raise too_large
+                yield block
+    except InputError:
+        raise
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = "no such file" if isinstance(error, FileNotFoundError) else getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be read: {reason}.") from None
-    return b"".join(blocks)
-
-
-def _too_large(path: PathLike, limit: int) -> InputError:
-    return InputError(f"{path}: is larger than the limit of {limit // 2**20} MB. Is it the right file?")
 
 
 def read_text(path: PathLike, limit: int = MAX_MODEL_BYTES) -> str:
-    """UTF-8 text, gzipped or not, with any line endings and with or without a byte-order mark."""
-    content = read_start(path, limit + 1, limit)
-    if len(content) > limit:
-        raise _too_large(path, limit)
-    try:
-        text = content.decode(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: is not UTF-8 text. Save the file as UTF-8.") from None
+    """UTF-8 text, gzipped or not, with any line endings. A stray byte becomes U+FFFD, which no number holds."""
+    blocks = []
+    for block in _blocks(path, 2**20, limit):
+        if b"\0" in block:
+            raise InputError(f"{path}: holds zero bytes, so it is UTF-16, binary or damaged. Save it as UTF-8 text.")
+        blocks.append(block)
+    text = b"".join(blocks).decode("utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: PathLike) -> list[str]:
+    text = read_text(path)
+    refuse_above(text.count("\n"), MAX_LINES, "lines", path)
+    lines = text.split("\n")
+    refuse_long_lines(lines, path)
+    return lines
+
+
+def refuse_long_lines(lines: list[str], path: PathLike) -> None:
+    longest = max(lines, key=len)
+    if len(longest) > MAX_LINE_LENGTH:
+        raise InputError(
+            f"{path}, line {lines.index(longest) + 1}: has over {MAX_LINE_LENGTH:,} characters. "
+            "Is it the right file, with one row on each line?"
+        )
 
 
 def write_text(path: PathLike, text: str) -> None:

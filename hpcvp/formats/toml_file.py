@@ -11,24 +11,29 @@ from hpcvp.errors import InputError
 from hpcvp.formats.text import PathLike, read_text, suggestion
 
 Location = tuple[str | int, ...]
+# tomllib's time and memory grow with the square of a key's parts.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]{0,99}+"|'[^'\n]{0,99}+')[ \t]*+){50}""")
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     text = read_text(path)
+    if deep := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, deep.start()) + 1
+        raise InputError(f"{path}, line {line}: has a key of over 50 dotted parts. Is it the right file?")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
         at = re.search(r" \(at line ([0-9]+), column [0-9]+\)", str(error))
         if not at:
             raise InputError(f"{path}: is not valid TOML: {error}.") from None
-        *above, line = (row.strip() for row in text.split("\n")[: int(at[1])])
-        if all(row[:1] in ("", "#") for row in above) and not re.match(r"\[|[\w.\"'-]+\s*=", line):
+        *above, row = (written.strip() for written in text.split("\n")[: int(at[1])])
+        if all(written[:1] in ("", "#") for written in above) and not re.match(r"\[|[\w.\"'-]+\s*=", row):
             raise InputError(
-                f"{path}, line {at[1]}: {line[:80]!r} looks like a title, which TOML does not allow. "
+                f"{path}, line {at[1]}: {row[:80]!r} looks like a title, which TOML does not allow. "
                 "Put a '#' before it."
             ) from None
         raise InputError(
-            f"{path}, line {at[1]}: is not valid TOML: {str(error).replace(at[0], '')}, in {line[:80]!r}. "
+            f"{path}, line {at[1]}: is not valid TOML: {str(error).replace(at[0], '')}, in {row[:80]!r}. "
             "Text needs straight quotes, numbers a decimal point, and comments a '#'."
         ) from None
 
@@ -51,7 +56,7 @@ class Locator:
                     counts[table] = counts.get(table, -1) + 1
                     table = (*table, counts[table])
                 self._lines.setdefault(table, count)
-            elif key := re.match(r"\s*([^=#{\[]+?)\s*=", line):
+            elif key := re.match(r"\s*([^=#{\[]+?)\s*=", line.strip()[:300]):
                 self._lines.setdefault((*table, *_keys(key[1])), count)
 
     def __call__(self, *location: str | int) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -12,17 +11,19 @@ from hpcvp.absorber.model.spectrum import Spectrum, good_pixels, within
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_COMPONENTS, MAX_FITTED_PIXELS, MAX_REGIONS, refuse_above
+from hpcvp.formats.overlaps import first_overlap
 from hpcvp.formats.sketch import Sketch
 from hpcvp.formats.spectra.levels import NORMALISE
 from hpcvp.formats.spectra.options import IN_CONFIG
 from hpcvp.formats.spectra.wavelengths import air_index
 
 LEVEL_TOLERANCE = 0.08  # beyond this, a spectrum's continuum is not the model's
+ABSENT_SHARE = 0.1  # data that show less of the model's absorption cannot be fitted from there
 DAMPED_LOG_N = 17.0  # hydrogen this thick lowers the flux far from its lines
 
 
 def validated(model: Model, places: Sequence[str], path: object) -> Model:
-    """The model with notes added. `places` says where each region is written."""
+    """The model with notes and warnings added. `places` says where each region is written."""
     refuse_above(len(model.components), MAX_COMPONENTS, "components", path)
     refuse_above(len(model.regions), MAX_REGIONS, "regions", path)
     for component in model.components:
@@ -30,23 +31,27 @@ def validated(model: Model, places: Sequence[str], path: object) -> Model:
             raise InputError(f"{path}: the total {component.log_n} is below the sum of {', '.join(component.minus)}.")
     by_spectrum: dict[Spectrum, list[Region]] = {}
     notes: list[str] = []
+    warnings = list(model.warnings)
     count = 0
     for region, where in zip(model.regions, places, strict=True):
         if region.spectrum is not None:
             count += _count_pixels(region, region.spectrum, where, notes)
             refuse_above(count, MAX_FITTED_PIXELS, "fitted pixels", where)
             by_spectrum.setdefault(region.spectrum, []).append(region)
+    if pair := first_overlap(model.regions):
+        region = model.regions[pair[1]]
+        warnings.append(
+            f"{region.spectrum_name}: regions {pair[0] + 1} and {pair[1] + 1} overlap. Shared pixels count twice, "
+            "as in VPFIT, which makes errors too small."
+        )
     sketch = Sketch(model)
     for spectrum, regions in by_spectrum.items():
-        spans = sorted((region.lo_a, region.hi_a) for region in regions)
-        if overlap := next((b for a, b in pairwise(spans) if b[0] < a[1]), None):
-            notes.append(
-                f"{regions[0].spectrum_name}: regions overlap at {overlap[0]:.2f} Å; shared pixels count twice."
-            )
-        _check_medium(spectrum, regions, sketch, notes)
+        _check_fill_values(spectrum, regions, warnings)
+        _check_medium(spectrum, regions, sketch, model.reference_z, warnings)
         if not spectrum.options.get("normalised"):
-            _check_level(model, spectrum, regions, sketch, notes)
-    return replace(model, notes=(*model.notes, *notes))
+            _check_level(model, spectrum, regions, sketch, warnings)
+    # A config that was written from a model repeats what its files will say again.
+    return replace(model, notes=(*model.notes, *notes), warnings=tuple(dict.fromkeys(warnings)))
 
 
 def _pixels(region: Region, spectrum: Spectrum, stretch: float = 1.0) -> tuple[Floats, Floats, Floats]:
@@ -76,7 +81,21 @@ def _count_pixels(region: Region, spectrum: Spectrum, where: str, notes: list[st
     return len(wavelength_a)
 
 
-def _check_medium(spectrum: Spectrum, regions: list[Region], sketch: Sketch, notes: list[str]) -> None:
+def _check_fill_values(spectrum: Spectrum, regions: list[Region], warnings: list[str]) -> None:
+    filled_a = np.array(spectrum.filled_a)
+    fitted = np.zeros(len(filled_a), bool)
+    for region in regions:
+        fitted |= within(filled_a, [(region.lo_a, region.hi_a)]) & ~within(filled_a, region.masks_a)
+    if fitted.any():
+        first = np.searchsorted(spectrum.wavelength_a, filled_a[fitted][0])
+        warnings.append(
+            f"{regions[0].spectrum_name}: {np.count_nonzero(fitted):,} pixels in the regions hold values that cannot "
+            f"be measurements, and are left out. The first, at {spectrum.wavelength_a[first]:.2f} Å, has a flux "
+            f"of {spectrum.flux[first]:.4g} and an error of {abs(spectrum.error[first]):.2g}."
+        )
+
+
+def _check_medium(spectrum: Spectrum, regions: list[Region], sketch: Sketch, z: float, warnings: list[str]) -> None:
     """Air wavelengths put the lines 83 km/s to the blue of the model's, unless its redshift came from them."""
     if min(region.lo_a for region in regions) < 2000:
         return
@@ -99,10 +118,14 @@ def _check_medium(spectrum: Spectrum, regions: list[Region], sketch: Sketch, not
             said = f"{regions[0].spectrum_name}: its lines lie about 83 km/s {cause}."
             if power == 1 and spectrum.options.get("medium") is None:
                 raise InputError(f'{said} Set medium = "air", or correct the redshift and set "vacuum". {IN_CONFIG}')
-            notes.append(f"{said} Check the medium and the redshift.")
+            better_z = (1 + z) / float(air_index(np.array(regions[0].lo_a))) ** power - 1
+            said += f" Check the medium; if it is right, the redshift is near {better_z:.5f}, and not {z:.5f}."
+            if share < ABSENT_SHARE:
+                raise InputError(said)
+            warnings.append(said)
 
 
-def _check_level(model: Model, spectrum: Spectrum, regions: list[Region], sketch: Sketch, notes: list[str]) -> None:
+def _check_level(model: Model, spectrum: Spectrum, regions: list[Region], sketch: Sketch, warnings: list[str]) -> None:
     """Compare the flux between the lines with the continuum that the model has or may take."""
     damped = any(c.ion[0] == "H" and c.ion[1] != "e" and model.log_n(c) > DAMPED_LOG_N for c in model.components)
     offsets = []
@@ -116,7 +139,9 @@ def _check_level(model: Model, spectrum: Spectrum, regions: list[Region], sketch
         lower, upper = (1, 1) if level is None else (level.lower, level.upper) if level.free else (level.value,) * 2
         # Lines that the model lacks only lower the flux, so a low level is judged by the highest pixels.
         margin = LEVEL_TOLERANCE + 4 * noise / len(flux) ** 0.5
-        middle, top = float(np.median(flux)), float(np.percentile(flux, 90)) - 1.28 * noise
+        scatter = 1.05 * float(np.median(np.abs(np.diff(flux))))  # as σ, where the stated errors are too large
+        middle = float(np.median(flux))
+        top = float(np.percentile(flux, 90)) - 1.28 * min(noise, scatter)
         off = middle if middle > upper + margin else top if top < lower - margin and not damped else None
         offsets.append((region, off))
     wrong = [(region, off) for region, off in offsets if off is not None]
@@ -125,7 +150,7 @@ def _check_level(model: Model, spectrum: Spectrum, regions: list[Region], sketch
             f"{regions[0].spectrum_name}: is not normalised: between the model's lines its flux is "
             f"{np.median([off for _, off in wrong]):.3g}. {NORMALISE}"
         )
-    notes += [
+    warnings += [
         f"{region.spectrum_name}: between the model's lines the flux near {region.lo_a:.1f} Å is {off:.2f}. "
         "Is the continuum off there, or is there a blend?"
         for region, off in wrong

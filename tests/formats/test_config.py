@@ -63,7 +63,7 @@ def test_a_short_config(folder):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_the_manuals_examples_load_and_round_trip(folder, example):
-    save(folder / "other.txt", *arrays())
+    save(folder / "other.txt", *arrays(noise=0.03))
     model = load(folder, example)
     write_toml(model, folder / "out" / "again.toml")
     assert_same(load_model(folder / "out" / "again.toml"), model)
@@ -81,7 +81,7 @@ def test_the_manual_names_every_key():
 
 
 def test_the_long_example(folder):
-    save(folder / "other.txt", *arrays())
+    save(folder / "other.txt", *arrays(noise=0.03))
     model = load(folder, EXAMPLES[1])
     iron = [region for region in model.regions if region.name == "FeII 2382"]
     assert (len(model.regions), [r.shift for r in iron]) == (8, [None, "shift_kms_spectrum_2"])

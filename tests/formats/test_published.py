@@ -25,7 +25,7 @@ def test_published_models_load_with_no_options_and_survive_both_writers(referenc
         assert len(model.free) == int(row["free_parameters"]), row["model"]
         assert len({name.lower() for name in model.parameters}) == len(model.parameters)
         assert all(re.fullmatch(r"\w+", name, re.ASCII) for name in model.parameters)
-        assert not [note for note in model.notes if "its tie gives" in note]  # VPFIT printed the followers too
+        assert not [said for said in model.warnings if "its tie gives" in said]  # VPFIT printed the followers too
         if spectra:
             errors = [r.spectrum.error[r.spectrum.pixels_between(r.lo_a, r.hi_a)] for r in model.regions]
             assert np.count_nonzero(np.concatenate(errors) > 0) == int(row["pixels"]), row["model"]
@@ -71,8 +71,13 @@ def test_another_minimum_is_a_start(reference_data):
 
 def test_builtin_lines_are_those_of_the_published_table(reference_data):
     published = read_atom(reference_data / "models/espresso/atom.dat")
-    for ion, lines in builtin_atomic_data().lines.items():
+    for ion, lines in builtin_atomic_data(1).lines.items():
         assert set(lines) <= set(published.lines[ion])
+    for ion in ("COJ0", "COJ6"):
+        assert set(builtin_atomic_data().lines[ion]) == set(published.lines[ion])
+    assert set(builtin_atomic_data().lines["CrII"]) == set(
+        read_atom(reference_data / "models/zncr/atom.dat").lines["CrII"]
+    )
     assert published.mass_u("MgII") == 25.9826
     assert published.lines["NiII"][3].sensitivity is None  # its remark holds numbers
 

@@ -226,4 +226,4 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
 @pytest.mark.parametrize(("noise", "error"), [(0, 0.05), (1e-5, 1e-5)])
 def test_lines_are_not_mistaken_for_noise(noise, error):
     flux = 0.7 + 0.3 * np.sin(np.arange(len(GRID)) / 4) + noise * np.random.default_rng(0).normal(size=len(GRID))
-    assert not [note for note in spectrum_from_arrays(GRID, flux, error + 0 * flux).notes if "scatters" in note]
+    assert not spectrum_from_arrays(GRID, flux, error + 0 * flux).warnings

@@ -124,7 +124,9 @@ def test_where_atomic_data_come_from(folder, monkeypatch, tmp_path):
     monkeypatch.setenv("VPFSETUP", str(written(tmp_path / "setup", SETUP.replace("1e-6", "1e-5"))))
     model = load_model(folder / "fort.13")
     assert (model.atomic.origin, values(model)["dalpha_ppm"]) == ("mine.dat", pytest.approx(25))
-    assert any("$ATOMDIR, and not" in note for note in model.notes)
+    assert [said[:6] for said in model.warnings] == ["Set-up"]  # the atom.dat beside the model is the same
+    written(tmp_path / "mine.dat", ATOM + "\n")
+    assert "from $ATOMDIR, and not" in load_model(folder / "fort.13").warnings[1]
     assert load_model(folder / "fort.13", atom=folder.parent / "atom.dat").atomic.origin == "atom.dat"
 
 
@@ -225,3 +227,11 @@ def test_damage_gives_a_model_or_a_message(folder, edits):
     except InputError:
         return
     assert all(p.lower <= p.value <= p.upper for p in model.free)
+
+
+def test_without_a_set_up_file_b_may_be_as_low_as_vpfit_allows(folder):
+    (folder / "vp_setup.dat").unlink()
+    for b_kms, lower in ((0.05, 0.05), (0.6, 0.5)):
+        assert load(folder, f"MgII 12.6 1.15 {b_kms} 0 0 0\n").parameters["b_kms_1"].lower == lower
+    with pytest.raises(InputError, match="outside its prior"):
+        load(folder, "MgII 12.6 1.15 0.030 0 0 0\n")

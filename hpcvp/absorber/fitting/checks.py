@@ -5,14 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from hpcvp.absorber.kernel.likelihood import Likelihood
-from hpcvp.absorber.model.atomic_data import C_KMS, Transition, is_molecule
-from hpcvp.absorber.model.components import CONSTANTS, Kind
+from hpcvp.absorber.model.atomic_data import C_KMS, COARSEST_WAVELENGTH_KMS, Transition, is_molecule
+from hpcvp.absorber.model.components import CONSTANTS, Kind, constant_kind
 from hpcvp.absorber.model.line_selection import VISIBLE_TAU, Placed
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
 from hpcvp.symbols import SYMBOLS
 
-COARSEST_WAVELENGTH_KMS = 0.1  # 1 ppm moves an iron line by 0.02 km/s
 UNKNOWN_MOTION_KMS = 0.3  # what 10 ppm does to a very sensitive line
 HARMLESS_SIGMAS = 0.25
 
@@ -67,7 +66,9 @@ def _check_transition(likelihood: Likelihood, x: Floats, placed: Placed, symbol:
     if _worst_bias(likelihood, x, transition, doubt_kms) > HARMLESS_SIGMAS:
         raise InputError(
             f"{model.name}: {transition.name} in region {placed.region + 1} is tied to {symbol}, but "
-            f"{model.atomic.origin} gives {fault}, mask it, drop the region, or free that ion from the constant."
+            f"{model.atomic.origin} gives {fault}, mask it, drop the region, or free that ion from the constant. "
+            f"In a config, {constant_kind(transition.ion)} = false frees every ion, and constant = false in its log_n "
+            "frees one; in a VPFIT model, give its fourth variable the value 0 and a label such as SE."
         )
 
 
@@ -97,7 +98,8 @@ def validate(likelihood: Likelihood) -> None:
             raise InputError(
                 f"{model.name}: no transition constrains {symbol} ({constant.name}). "
                 "That takes two visible transitions of different sensitivity that share a redshift "
-                "and are not freed by region shifts. Add one, or fix the constant."
+                "and are not freed by region shifts. Add one, or fix the constant "
+                f"({constant.kind} = false in a config)."
             )
 
 

@@ -1,6 +1,7 @@
 """Atomic and molecular data, and how each line moves with a fundamental constant."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,19 +9,20 @@ C_KMS = 299792.458
 LYMAN_ALPHA_A = 1215.6701
 # Isotopic and hyperfine structure spans up to 5 km/s (Mn II); distinct transitions lie further apart.
 STRUCTURE_KMS = 6.0
+COARSEST_WAVELENGTH_KMS = 0.1  # to measure a constant with; 1 ppm moves an iron line by 0.02 km/s
 TAU_PER_NF_LAMBDA, DAMPING_KMS = 1.497364e-15, 1e-13 / (4 * math.pi)  # for λ in Å and b in km/s
 
 
 def element_of(ion: str) -> str:
-    """`MgII` gives `Mg`, `CIV` gives `C` and `H2J1` gives `H2`, by VPFIT's rule; `HDJ0` gives `HD`."""
+    """`MgII` gives `Mg`, `CIV` gives `C` and `H2J1` gives `H2`, by VPFIT's rule; `COJ0` gives `CO`."""
     if is_molecule(ion):
-        return ion[:2]
+        return re.split("[vJ]", ion)[0]
     return ion[0] if ion[1:2].isupper() else ion[:2]
 
 
 def is_molecule(ion: str) -> bool:
-    """H2 and HD levels, whose lines move with Δμ/μ and not with Δα/α."""
-    return ion.startswith(("H2J", "HDJ"))
+    """A rotational level, such as `H2J1` or `COJ0`, whose lines move with Δμ/μ and not with Δα/α."""
+    return "J" in ion[1:]
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,7 @@ class AtomicData:
     origin: str  # a description for results: the built-in table's version, or the file's name
     sha256: str
     path: str | None = None  # absolute; None for the built-in table
+    faults: Mapping[str, str] = field(default_factory=dict)  # why an ion that the file lists could not be read
     _transitions: dict[str, tuple[Transition, ...]] = field(default_factory=dict, compare=False, repr=False)
 
     def mass_u(self, ion: str) -> float:

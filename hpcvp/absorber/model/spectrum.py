@@ -31,6 +31,8 @@ class Spectrum:
     path: str | None = None  # absolute; None for arrays
     options: Mapping[str, object] = field(default_factory=dict)  # the config keys that read the file this way again
     notes: tuple[str, ...] = ()  # what was read and what was assumed, for `check`
+    warnings: tuple[str, ...] = ()  # what must be shown with a result that rests on it
+    filled_a: tuple[float, ...] = ()  # pixels that were made bad because they hold no measurement, such as -999
 
     def pixels_between(self, lo_a: float, hi_a: float) -> slice:
         """VPFIT's rule: centres from `lo_a` to `hi_a`, and one that is under 0.01 pixel below `lo_a`."""

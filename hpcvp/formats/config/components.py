@@ -40,6 +40,11 @@ class ComponentReader:
         self._reference_masses: dict[str, float] = {}  # by b: a shared b is that of one ion wherever it is used
         self._tags: set[str] = set()
         self._said_to_keep: dict[str, bool] = {}  # by z
+        ions = {ion.replace(" ", "") for table in config.component for ion in table.log_n}
+        self._sensitive_to = {
+            constant_kind(ion) for ion in ions if any(line.sensitivity is not None for line in atomic.lines[ion])
+        }
+        self.unmeasured: set[Kind] = set()  # constants that are free by default, but that no ion is known to move with
 
     def read(self) -> tuple[Component, ...]:
         clouds = [c for index, table in enumerate(self.config.component) for c in self._cloud(table, index)]
@@ -114,11 +119,18 @@ class ComponentReader:
         name = self.values.use(given, Kind.THERMAL_FRACTION, automatic, where, default=0.5)
         return Broadening(mass, "thermal_fraction", thermal_fraction=name)
 
+    def _can_measure(self, kind: Kind) -> bool:
+        """A constant that the config names is kept, and the checks of the model then say what it lacks."""
+        return kind in self._sensitive_to or kind.value in self.config.parameters
+
     def _constant(self, table: ComponentTable, ion: str, tag: str, index: int) -> str | None:
         kind = constant_kind(ion)
         own: Value | None = getattr(table, kind.value)
         given = own or getattr(self.config, kind.value) or Value()
         if given.off or (own is None and ion in FOREST_IONS):
+            return None
+        if own is None and getattr(self.config, kind.value) is None and not self._can_measure(kind):
+            self.unmeasured.add(kind)
             return None
         if given.name and not given.name.startswith(kind.value) and given.name not in self.config.parameters:
             given = given.model_copy(update={"name": f"{kind}_{given.name}"})  # a label

@@ -9,16 +9,19 @@ from pydantic import ValidationError
 from hpcvp.absorber.model.components import CONSTANTS, Model, Simulation
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
-from hpcvp.formats.builtin import builtin_atomic_data
+from hpcvp.formats.builtin import builtin_atomic_data, builtin_version
 from hpcvp.formats.config.components import ComponentReader, ions_of, uses_any
 from hpcvp.formats.config.regions import RegionReader, file_options
 from hpcvp.formats.config.schema import Config, Shared, Value, VpfitConfig
 from hpcvp.formats.config.values import Values, changed, require_known, with_priors
+from hpcvp.formats.overlaps import first_overlap
 from hpcvp.formats.sources import Sources
 from hpcvp.formats.text import PathLike
 from hpcvp.formats.toml_file import Locator, input_error, read_toml
 from hpcvp.formats.vpfit.atom import read_atom
+from hpcvp.formats.vpfit.file_search import atom_files_in
 from hpcvp.formats.vpfit.read import read_vpfit
+from hpcvp.symbols import SYMBOLS
 
 
 def read_config(
@@ -35,7 +38,7 @@ def read_config(
         raise input_error(error, path, schema) from None
     at, files = Locator(path), Sources(path, need_spectra)
     if atom is None and config.atom is not None:
-        atom = _existing(config.atom, "atom", files, at)
+        atom = config.atom if builtin_version(config.atom) else _existing(config.atom, "atom", files, at)
     if isinstance(config, VpfitConfig):
         model, places = _pointed_at(config, atom, setup, files, at)
     elif setup is not None:
@@ -56,14 +59,31 @@ def _standing_alone(config: Config, atom: PathLike | None, files: Sources, at: L
     if not config.component and not config.interloper:
         raise InputError(f"{at.path}: has no [[component]].")
     atomic = builtin_atomic_data() if atom is None else read_atom(Path(atom))
-    files.notes.append(f"Atomic data: {atomic.origin if atom is None else atom}.")
-    if atom is not None:
-        files.record(Path(atom))
+    files.notes.append(f"Atomic data: {atom if atomic.path else atomic.origin}.")
+    if atomic.path:
+        files.record(Path(atom or atomic.path))
+    elif atom is None and (beside := atom_files_in(files.folder)):
+        files.warnings.append(
+            f"The built-in atomic data are used, and not {beside[0].name} beside the config. "
+            f'Set atom = "{beside[0].name}" or atom = "built-in".'
+        )
     values = Values(with_priors(Limits(), config.priors), config.parameters, at)
     reader = RegionReader(config, atomic, ions_of(config, atomic, at), values, files)
     clouds = ComponentReader(config, atomic, values, [window.name for window in reader.windows])
     components = clouds.read()
     regions = reader.read()
+    if not config.allow_overlap and (pair := first_overlap(regions)):
+        names = " and ".join(regions[index].spectrum_name for index in pair)
+        if regions[pair[0]].spectrum_name != regions[pair[1]].spectrum_name:
+            raise InputError(
+                f"{reader.windows[pair[1]].where}: {names} hold the same pixels near {regions[pair[1]].lo_a:.2f} Å, "
+                "which would count twice. List the spectrum once, or set allow_overlap = true."
+            )
+    files.warnings += [
+        f"{SYMBOLS[kind]} is not fitted, since the atomic data ({atomic.origin}) say of none of these ions how it "
+        f"moves with it. If that is intended, set {kind} = false."
+        for kind in sorted(clouds.unmeasured)
+    ]
     model = Model(
         values.parameters(),
         tuple(map(clouds.marked, components)),
@@ -72,6 +92,7 @@ def _standing_alone(config: Config, atom: PathLike | None, files: Sources, at: L
         broadening=None if config.broadening == "both" else config.broadening,
         inputs=files.inputs,
         notes=tuple(files.notes),
+        warnings=tuple(files.warnings),
     )
     return model, [window.where for window in reader.windows]
 
@@ -88,6 +109,7 @@ def _pointed_at(
         files.need_spectra and config.simulation is None,
         file_options(config.spectrum, files) if config.spectrum else {},
         lambda limits: with_priors(limits, config.priors),
+        config.allow_overlap,
     )
     require_known(config.parameters, model.parameters, at)
     parameters = {
@@ -104,8 +126,8 @@ def _pointed_at(
     with_own_limits = {name for name, given in config.parameters.items() if given.limits}
     components = tuple(replace(c, keep=uses_any(c, with_own_limits)) for c in components)
     regions = tuple(
-        replace(region, masks_a=tuple(m for m in config.masks_a if m[0] <= region.hi_a and m[1] >= region.lo_a))
-        for region in model.regions
+        replace(r, masks_a=(*r.masks_a, *(m for m in config.masks_a if m[0] <= r.hi_a and m[1] >= r.lo_a)))
+        for r in model.regions
     )
     inputs = {**files.inputs, **model.inputs}
     return replace(model, parameters=parameters, components=components, regions=regions, inputs=inputs), places

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from hpcvp.absorber.model.atomic_data import C_KMS, AtomicData, Transition
 from hpcvp.absorber.model.components import Kind, Region
 from hpcvp.absorber.model.spectrum import (
@@ -19,7 +21,8 @@ from hpcvp.formats.capacity import MAX_REGIONS, refuse_above
 from hpcvp.formats.config import transitions
 from hpcvp.formats.config.schema import Config, RegionTable, Resolution, SpectrumTable, Value
 from hpcvp.formats.config.values import Values
-from hpcvp.formats.sources import Sources, normalised_weights
+from hpcvp.formats.profiles import about_middle, on_whole_steps
+from hpcvp.formats.sources import Sources
 from hpcvp.formats.spectra.options import SpectrumOptions
 from hpcvp.formats.text import suggestion
 
@@ -205,19 +208,42 @@ class RegionReader:
         wide = [*source.table.masks_a, *self.config.masks_a]
         masks = (*window.masks_a, *(mask for mask in wide if mask[0] <= window.hi_a and mask[1] >= window.lo_a))
         where = self.at("spectrum", source.index)
-        instrument = (table and self._instrument(table, window.where)) or self._instrument(source.table, where)
+        middle_a = (window.lo_a + window.hi_a) / 2
+        own = table and self._instrument(table, middle_a, window.where)
+        instrument = own or self._instrument(source.table, middle_a, where)
         if instrument is None:
             raise InputError(f"{where}: the spectrum needs its resolution, as fwhm_kms or resolving_power.")
         pivot_a = table.pivot_a if table else None
         extent = (source.spectrum, window.lo_a, window.hi_a, instrument, window.name, masks)
         return Region(*extent, pivot_a=pivot_a, spectrum_name=source.name, **names)
 
-    def _instrument(self, table: Resolution, where: str) -> Instrument | None:
+    def _tabulated(self, table: Resolution, name: str, wavelength_a: float, where: str) -> TabulatedProfile:
+        path = self.files.find(name)
+        if path is None:
+            raise InputError(f"{where}: the profile {name!r} was not found. Paths start from {self.files.folder}/.")
+        profiles = self.files.profile_table(path)
+        column = profiles.column_for(table.profile_column, wavelength_a, where)
+        profile = profiles.profile(column, table.profile_steps_per_pixel, where)
+        if profiles.names:
+            self.files.note(
+                f"{path.name}: the profile under {profiles.names[column]} is used near {wavelength_a:.0f} Å."
+            )
+        lean_steps = np.average(np.arange(len(profile.weights)), weights=profile.weights) - len(profile.weights) // 2
+        if not profiles.is_line_image and abs(lean_steps) > 0.02 * profile.steps_per_pixel:
+            self.files.warnings.append(
+                f"{path.name}: the profile is lopsided, and is applied as VPFIT applies a pfinst file: its first rows "
+                "spread a line to the red. If it is the image of a line, give it offsets under the heading 'pixel'."
+            )
+        if table.profile_steps_per_pixel is None:
+            self.files.note(f"{path.name}: its pixels are taken to be the spectrum's, which must not be rebinned.")
+        return profile
+
+    def _instrument(self, table: Resolution, wavelength_a: float, where: str) -> Instrument | None:
+        if table.profile_file is not None:
+            return self._tabulated(table, table.profile_file, wavelength_a, where)
         if table.profile_steps_per_pixel:
-            if table.profile_file is not None:
-                return self.files.profile(table.profile_file, table.profile_steps_per_pixel, where)
-            weights = normalised_weights(table.profile_weights or [], where)
-            return TabulatedProfile(weights, table.profile_steps_per_pixel)
+            weights = np.array(table.profile_weights)
+            return on_whole_steps(about_middle(len(weights), table.profile_steps_per_pixel, where), weights, where)
         fwhm_kms = C_KMS / table.resolving_power if table.resolving_power else table.fwhm_kms
         sigma_kms = fwhm_kms / FWHM_PER_SIGMA if fwhm_kms else table.sigma_kms
         return GaussianProfile(sigma_kms) if sigma_kms else None

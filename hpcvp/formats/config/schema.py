@@ -95,15 +95,18 @@ class Resolution(Table):
     resolving_power: Annotated[Number, Field(gt=30)] | None = None
     profile_file: str | None = None
     profile_weights: list[Number] | None = None
-    profile_steps_per_pixel: int | None = Field(default=None, ge=1, le=1000)
+    profile_steps_per_pixel: Annotated[Number, Field(ge=0.01, le=1000)] | None = None
+    profile_column: int | str | None = None
 
     @model_validator(mode="after")
     def _at_most_one(self) -> Self:
         tabulated = [self.profile_file, self.profile_weights]
         if sum(given is not None for given in (self.fwhm_kms, self.sigma_kms, self.resolving_power, *tabulated)) > 1:
             raise ValueError("give only one of fwhm_kms, sigma_kms, resolving_power, profile_file and profile_weights")
-        if (tabulated != [None, None]) != (self.profile_steps_per_pixel is not None):
+        if self.profile_file is None and (self.profile_weights is None) != (self.profile_steps_per_pixel is None):
             raise ValueError("a tabulated profile and profile_steps_per_pixel go together")
+        if self.profile_file is None and self.profile_column is not None:
+            raise ValueError("profile_column goes with profile_file")
         return self
 
 
@@ -212,6 +215,7 @@ class Shared(Table):
     everywhere_nf: Positive | None = None
     lyman_limit_log_n: Number | None = None
     error_scale: Positive | None = None
+    allow_overlap: bool = False
     warnings: Texts = Field(default_factory=list)
     parameters: dict[str, Given] = Field(default_factory=dict)
     priors: PriorsTable = Field(default_factory=PriorsTable)
@@ -224,7 +228,6 @@ class Config(Shared, Nuisances):
     transitions: Texts = Field(default_factory=list, max_length=MAX_REGIONS)
     velocity_kms: Range | None = None
     masks_kms: Ranges = Field(default_factory=list)
-    allow_overlap: bool = False
     broadening: Mode | None = None
     dalpha_ppm: Given | None = None
     dmu_ppm: Given | None = None

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from hpcvp.absorber.model.atomic_data import AtomicData, Transition
+from hpcvp.absorber.model.atomic_data import C_KMS, COARSEST_WAVELENGTH_KMS, AtomicData, Transition, is_molecule
 from hpcvp.absorber.model.default_limits import FOREST_IONS
 from hpcvp.errors import InputError
-from hpcvp.formats.builtin import require_ion
+from hpcvp.formats.builtin import how_to_add_lines, require_ion
 from hpcvp.formats.text import last_place
 
 
@@ -27,8 +27,15 @@ def matching(pattern: str, ions: Sequence[str], atomic: AtomicData, where: str) 
     found = []
     for ion in ions:
         lines = [transition for transition in atomic.transitions(ion) if not transition.is_lyman_limit]
-        found += [transition for transition in lines if transition.sensitivity is not None] or lines
+        sensitive = [transition for transition in lines if transition.sensitivity is not None]
+        found += list(filter(_is_more_than_a_blend, sensitive)) or sensitive or lines
     return found
+
+
+def _is_more_than_a_blend(transition: Transition) -> bool:
+    """Cr II 2026 has a q for the sake of Zn II 2026, which it lies in. Its own wavelength is too coarse to fit."""
+    step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
+    return is_molecule(transition.ion) or step_kms <= COARSEST_WAVELENGTH_KMS
 
 
 def named(text: str, atomic: AtomicData, where: str) -> list[Transition]:
@@ -48,6 +55,7 @@ def named(text: str, atomic: AtomicData, where: str) -> list[Transition]:
         nearest = min(known, key=lambda transition: abs(transition.wavelength_a - wavelength))
         raise InputError(
             f"{where}: the atomic data ({atomic.origin}) have no transition {text!r}. "
-            f"The nearest is {nearest.name!r}, at {nearest.wavelength_a:.3f} Å in vacuum."
+            f"The nearest is {nearest.name!r}, at {nearest.wavelength_a:.3f} Å in vacuum. "
+            f"{how_to_add_lines(atomic)}"
         )
     return found

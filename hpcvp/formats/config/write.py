@@ -14,8 +14,10 @@ from hpcvp.absorber.model.default_limits import FOREST_IONS
 from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instrument
 from hpcvp.formats.builtin import builtin_atomic_data
 from hpcvp.formats.companions import is_on_disk, relative, store_atomic, store_spectrum
+from hpcvp.formats.overlaps import first_overlap
 from hpcvp.formats.parameters import Names
 from hpcvp.formats.text import PathLike, write_text
+from hpcvp.formats.vpfit.file_search import atom_files_in
 
 Keys = dict[str, Any]
 
@@ -46,11 +48,13 @@ def _top(model: Model, path: Path) -> Keys:
     builtin = builtin_atomic_data()
     if (model.atomic.lines, model.atomic.masses_u) != (builtin.lines, builtin.masses_u):
         keys["atom"] = store_atomic(model.atomic, path).name
+    elif atom_files_in(path.parent):
+        keys["atom"] = "built-in"
     for key in ("line_rule", "everywhere_nf", "lyman_limit_log_n", "error_scale", "broadening"):
         if getattr(model, key) != getattr(Model, key):
             keys[key] = getattr(model, key)
     spans = sorted((r.spectrum_name, id(r.spectrum), r.lo_a, r.hi_a) for r in model.regions)
-    if any(a[:2] == b[:2] and b[2] < a[3] for a, b in pairwise(spans)):
+    if any(a[:2] == b[:2] and b[2] < a[3] for a, b in pairwise(spans)) or first_overlap(model.regions):
         keys["allow_overlap"] = True
     keys["warnings"] = model.warnings or None
     return keys

@@ -30,6 +30,13 @@ def is_near_one(value: float) -> bool:
     return 0.2 < value < 2.5
 
 
+def _unevenness(flux: Floats, error: Floats) -> float:
+    """How far the level typically is from 1, in ten parts of the spectrum."""
+    good = good_pixels(flux, error)
+    parts = zip(np.array_split(flux[good], 10), np.array_split(error[good], 10), strict=True)
+    return float(np.median([abs(level(*part) - 1) for part in parts]))
+
+
 def divide_by_continuum(
     flux: Floats, error: Floats, column: Column, asked: bool, where: str, notes: list[str]
 ) -> tuple[Floats, Floats]:
@@ -46,6 +53,11 @@ def divide_by_continuum(
             raise InputError(
                 f"{where}: the flux looks normalised already, and column 4 looks like {kind} "
                 f'rather than a continuum. Set continuum_column = 4 or "none", and error_column. {IN_CONFIG}'
+            )
+        if helps and 2 * _unevenness(flux, error) + 0.02 < _unevenness(*divided):
+            raise InputError(
+                f"{where}: the flux is nearer to 1 before it is divided by {column} than after, so it may be "
+                f'normalised already. Set continuum_column = "none", or {column.number} to divide. {IN_CONFIG}'
             )
         if not helps:
             notes.append(f"The flux is normalised already, so it is not divided by {column}.")
@@ -70,7 +82,7 @@ def running_continuum(wavelength_a: Floats, flux: Floats, error: Floats, width_k
     return np.where(continuum > 0, continuum, np.nan)
 
 
-def check_errors(flux: Floats, error: Floats, column: Column, insisted: bool, where: str, notes: list[str]) -> None:
+def check_errors(flux: Floats, error: Floats, column: Column, insisted: bool, where: str, warnings: list[str]) -> None:
     """Compare the errors with the scatter between pixels, which lines barely affect."""
     good = good_pixels(flux, error)
     flux, error = flux[good], error[good]
@@ -82,11 +94,16 @@ def check_errors(flux: Floats, error: Floats, column: Column, insisted: bool, wh
     # Noise turns up or down at two pixels in three. A simulation may have too little to measure.
     slopes = np.diff(flux)
     noisy = np.mean(slopes[1:] * slopes[:-1] < 0) > 0.4 and scatter > 1e-4
-    wrong = (noisy and not 0.15 < ratio < 4) or (ratio < 0.15 and np.median(error) > 0.7)
+    lowest, highest = (0.5, 1.5) if column.is_guess else (0.15, 4)
+    wrong = (noisy and not lowest < ratio < highest) or (ratio < 0.15 and np.median(error) > 0.7)
     if wrong and not insisted:
         raise InputError(
             f"{where}: the flux scatters by {ratio:.2g} times the errors in {column}, so those are not its 1σ errors. "
             f'Set error_column, or error_kind = "variance" or "inverse_variance"; "sigma" insists. {IN_CONFIG}'
         )
-    if wrong or (noisy and not 0.65 < ratio < 1.35):
-        notes.append(f"The flux scatters by {ratio:.2g} times its errors, lines included. Check the errors.")
+    slack = 1 + 2 / len(flux) ** 0.5  # the quartile of a short spectrum is uncertain
+    if wrong or (noisy and not 0.65 / slack < ratio < 1.35 * slack):
+        warnings.append(
+            f"The flux scatters by {ratio:.2g} times its errors, lines included. Check the errors: "
+            "the errors of a fit are wrong by as much as they are."
+        )

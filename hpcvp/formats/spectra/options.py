@@ -23,13 +23,16 @@ class SpectrumOptions(BaseModel):
     flux_column: int | str | None = None
     error_column: int | str | None = None
     continuum_column: int | str | None = None  # "none": there is none to divide by
+    mask_column: int | str | None = None  # "none": use no mask or quality flag
+    mask_marks: Literal["bad", "good"] | None = None  # the pixels in which the mask is true or non-zero
     error_kind: Literal["sigma", "variance", "inverse_variance"] | None = None
     error_file: str | None = Field(default=None, min_length=1)
     extension: int | str | None = None  # of a FITS file; the primary is 0
+    row: int | None = Field(default=None, ge=1)  # of a file with several segments, orders or spectra
     normalised: bool = False  # take the flux as it stands, whatever its level
     running_continuum_kms: float | None = Field(default=None, ge=100)
 
-    @field_validator("medium", "error_kind", mode="before")
+    @field_validator("medium", "error_kind", "mask_marks", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value

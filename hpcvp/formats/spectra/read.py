@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpcvp.absorber.model.spectrum import Spectrum, good_pixels
-from hpcvp.arrays import Floats
+from hpcvp.arrays import Flags, Floats, Ints
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
-from hpcvp.formats.spectra import levels, wavelengths
+from hpcvp.formats.spectra import bad_pixels, levels, segments, wavelengths
 from hpcvp.formats.spectra.columns import Chosen, Column, Container, choose_columns
-from hpcvp.formats.spectra.fits_file import ONE_IMAGE, error_twin, read_fits_columns
+from hpcvp.formats.spectra.fits_file import read_fits_columns
+from hpcvp.formats.spectra.fits_image import ONE_IMAGE, error_twin, guess_errors, lacks_errors
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions, checked_options
 from hpcvp.formats.spectra.text_file import read_text_columns
 from hpcvp.formats.text import PathLike, read_start
@@ -34,12 +36,15 @@ def read_with_options(path: Path, options: Mapping[str, object], vacuum_unless_s
     if checked.error_file and container.kind != ONE_IMAGE:
         raise InputError(f"{path}: error_file goes with a FITS image of flux alone, and this is {container.kind}.")
     twin = Path(checked.error_file) if checked.error_file else None
-    if twin is None and container.kind == ONE_IMAGE and len(container.columns) == 2 and (twin := error_twin(path)):
-        container = read_fits_columns(path, checked.model_copy(update={"error_file": str(twin)}))
+    if lacks_errors(container, checked):
+        if twin := error_twin(path):
+            container = read_fits_columns(path, checked.model_copy(update={"error_file": str(twin)}))
+        else:
+            guess_errors(container, path)
     again = checked.model_dump(exclude_defaults=True) | ({"error_file": str(twin.resolve())} if twin else {})
     if vacuum_unless_stated:
         container.default_medium = "vacuum"
-    return Spectrum(*_arrays(container, checked, str(path)), str(path.resolve()), again, tuple(container.notes))
+    return replace(_spectrum(container, checked, str(path)), path=str(path.resolve()), options=again)
 
 
 def spectrum_from_arrays(
@@ -62,39 +67,74 @@ def spectrum_from_arrays(
         columns.append(Column(len(columns) + 1, role, array.copy, unit, role=role))
     if continuum is not None:
         checked = checked.model_copy(update={"continuum_column": "continuum"})
-    container = Container("arrays", columns)
-    arrays = _arrays(container, checked, "arrays")
-    return Spectrum(*arrays, options={"normalised": True} if checked.normalised else {}, notes=tuple(container.notes))
+    spectrum = _spectrum(Container("arrays", columns), checked, "arrays")
+    return replace(spectrum, options={"normalised": True} if checked.normalised else {})
 
 
-def _arrays(container: Container, options: SpectrumOptions, where: str) -> tuple[Floats, Floats, Floats]:
-    chosen, notes = choose_columns(container, options, where), container.notes
+def _spectrum(container: Container, options: SpectrumOptions, where: str) -> Spectrum:
+    chosen = choose_columns(container, options, where)
+    notes = container.notes
     with np.errstate(all="ignore"):  # bad pixels may hold anything
         written = chosen.wavelength.read()
         flux, error = _flux_and_error(chosen, options, where, notes)
         if not len(written) == len(flux) == len(error):
             raise InputError(f"{where}: its wavelength, flux and error differ in length.")
-        placed = np.isfinite(written) & (written > 0)
-        lost = np.flatnonzero(~placed & good_pixels(flux, error))
-        if len(lost):
-            raise InputError(f"{where}, {container.lines(int(lost[0]))}: the wavelength is {written[lost[0]]}.")
-        kept = np.flatnonzero(placed)  # tables may be padded with empty pixels
-        if np.count_nonzero(good_pixels(flux, error)) < 2:
-            raise InputError(f"{where}: has no good pixels. Those need a finite flux and an error above zero.")
-        kept = kept[wavelengths.rising_order(written[kept], where, lambda at: container.lines(int(kept[at])))]
-        flux, error = flux[kept], error[kept]
+        error = bad_pixels.left_out(error, bad_pixels.flagged(container, good_pixels(flux, error), options, where))
+        filled = bad_pixels.far_below_zero(flux, error)
+        error = bad_pixels.left_out(error, filled)
+        kept = _pixels_in_order(written, good_pixels(flux, error), container, options, where)
+        flux, error = _divided(flux, error, chosen, container, options, where)
+        flux, error, filled = flux[kept], error[kept], filled[kept]
+        _require_good_pixels(good_pixels(flux, error), where)
         wavelength_a = _vacuum_angstroms(written[kept], chosen.wavelength, container, options, where)
         if options.running_continuum_kms:
             continuum = levels.running_continuum(wavelength_a, flux, error, options.running_continuum_kms)
             flux, error = flux / continuum, error / continuum
             notes.append(f"Divided by a running continuum over {options.running_continuum_kms:g} km/s, which is rough.")
         level = levels.level(flux, error)
-        if not options.normalised and not levels.is_near_one(level):
+        if levels.is_near_one(level):
+            filled |= bad_pixels.impossible(flux, error, max(level, 1.0))
+            error = bad_pixels.left_out(error, filled)
+        elif not options.normalised:
             raise InputError(f"{where}: is not normalised: its flux between lines is {level:.3g}. {levels.NORMALISE}")
-        levels.check_errors(flux, error, chosen.error, options.error_kind is not None, where, notes)
+        levels.check_errors(flux, error, chosen.error, options.error_kind is not None, where, container.warnings)
+    if filled.any():
+        notes.append(bad_pixels.fill_note(wavelength_a, flux, error, filled))
     bad = len(flux) - np.count_nonzero(good_pixels(flux, error))
     notes.append(f"{len(flux):,} pixels ({bad:,} bad), {wavelength_a[0]:.2f} to {wavelength_a[-1]:.2f} Å.")
-    return wavelength_a, flux, error
+    return Spectrum(
+        wavelength_a,
+        flux,
+        error,
+        notes=tuple(notes),
+        warnings=tuple(container.warnings),
+        filled_a=tuple(wavelength_a[filled].tolist()),
+    )
+
+
+def _require_good_pixels(good: Flags, where: str) -> None:
+    if np.count_nonzero(good) < 2:
+        raise InputError(
+            f"{where}: has no good pixels. Those need a finite flux, an error and a continuum above zero, and no flag."
+        )
+
+
+def _pixels_in_order(written: Floats, good: Flags, container: Container, options: SpectrumOptions, where: str) -> Ints:
+    """The places of the pixels that make up the spectrum, from blue to red."""
+    wanted = np.isfinite(written) & (written > 0)  # tables may be padded with empty pixels
+    lost = np.flatnonzero(good & ~wanted)
+    if len(lost):
+        raise InputError(f"{where}, {container.lines(int(lost[0]))}: the wavelength is {written[lost[0]]}.")
+    _require_good_pixels(good, where)
+    rows = container.row_of_pixel
+    row_count = 1 if rows is None else int(rows[-1])
+    if options.row and options.row > row_count:
+        raise InputError(f"{where}: row = {options.row}, but the last row that holds a spectrum is {row_count}.")
+    if rows is not None:
+        wanted &= rows == options.row if options.row else segments.joined(written, good, rows, where, container.notes)
+    _require_good_pixels(good & wanted, where)
+    kept = np.flatnonzero(wanted)
+    return kept[wavelengths.rising_order(written[kept], where, lambda at: container.lines(int(kept[at])))]
 
 
 def _flux_and_error(chosen: Chosen, options: SpectrumOptions, where: str, notes: list[str]) -> tuple[Floats, Floats]:
@@ -103,18 +143,31 @@ def _flux_and_error(chosen: Chosen, options: SpectrumOptions, where: str, notes:
     if kind in ("variance", "inverse_variance"):
         error = np.where(error > 0, error ** (0.5 if kind == "variance" else -0.5), 0.0)
         notes.append(f"The errors are taken from the {kind.replace('_', ' ')}.")
-    scaled = [chosen.flux, chosen.continuum, None if kind in ("variance", "inverse_variance") else chosen.error]
-    units = {column.unit for column in scaled if column and column.unit}
-    if len({unit.lower().replace(" ", "") for unit in units}) > 1:
-        raise InputError(f"{where}: flux, error and continuum must share one unit; found {', '.join(sorted(units))}.")
-    if chosen.flagged:
-        error = np.where(chosen.flagged() & (error > 0), -error, error)
-    if chosen.continuum:
-        asked = options.continuum_column is not None
-        if asked or not chosen.has_fluctuation or not levels.is_near_one(levels.level(flux, error)):
-            return levels.divide_by_continuum(flux, error, chosen.continuum, asked, where, notes)
-        notes.append(f"As in UVES_popler's files, the flux is taken as already divided by {chosen.continuum}.")
+    else:
+        _require_one_unit(chosen.flux, chosen.error, where)
     return flux, error
+
+
+def _require_one_unit(flux: Column, other: Column, where: str) -> None:
+    if flux.unit and other.unit and flux.unit.lower().replace(" ", "") != other.unit.lower().replace(" ", ""):
+        raise InputError(f"{where}: {flux} is in {flux.unit} and {other} in {other.unit}. They must share one unit.")
+
+
+def _divided(
+    flux: Floats, error: Floats, chosen: Chosen, container: Container, options: SpectrumOptions, where: str
+) -> tuple[Floats, Floats]:
+    if chosen.continuum is None:
+        return flux, error
+    asked = options.continuum_column is not None
+    # The expected fluctuation is the mark of UVES_popler, which divides before it writes.
+    says_normalised = container.says_normalised or any(column.role == "fluctuation" for column in container.columns)
+    if says_normalised and not asked and levels.is_near_one(levels.level(flux, error)):
+        container.notes.append(f"By the file's convention, the flux is already divided by {chosen.continuum}.")
+        return flux, error
+    _require_one_unit(chosen.flux, chosen.continuum, where)
+    if len(chosen.continuum.read()) != len(flux):
+        raise InputError(f'{where}: {chosen.continuum} is not as long as the flux. Set continuum_column = "none".')
+    return levels.divide_by_continuum(flux, error, chosen.continuum, asked, where, container.notes)
 
 
 def _vacuum_angstroms(
@@ -128,6 +181,8 @@ def _vacuum_angstroms(
         )
     scale = wavelengths.angstroms_in(unit, where) if unit else 1.0
     medium = options.medium or column.medium or container.default_medium
+    if medium is None and scale * written[-1] < wavelengths.SHORTEST_AIR_A:
+        medium = "vacuum"
     if medium is None:
         raise InputError(
             f"{where}: does not say whether its wavelengths are in air or vacuum, and the wrong one shifts Δα/α by "
@@ -142,10 +197,15 @@ def _vacuum_angstroms(
         f"({source(options.medium, column.medium)}){', converted to vacuum' if medium == 'air' else ''}."
     )
     if options.medium and column.medium and options.medium != column.medium:
-        container.notes.append(f"The file itself says {column.medium}; the wrong medium gives a wrong Δα/α.")
-    wavelength_a = scale * wavelengths.undo_rounding(written, where, container.notes, column.is_logarithm)
+        container.warnings.append(
+            f"It is read as {options.medium}, but says {column.medium} itself. The wrong medium gives a wrong Δα/α."
+        )
+    wavelength_a = scale * wavelengths.undo_rounding(written, where, container, column.is_logarithm)
     if medium == "vacuum":
         return wavelength_a
-    if wavelength_a[0] < 1999:
-        raise InputError(f"{where}: starts at {wavelength_a[0]:.0f} Å, but air wavelengths are defined above 2000 Å.")
+    if wavelength_a[0] < wavelengths.SHORTEST_AIR_A:
+        raise InputError(
+            f"{where}: starts at {wavelength_a[0]:.0f} Å, but air wavelengths are defined above 2000 Å. "
+            f'Cut it there, or set medium = "vacuum" if that is what it is in. {IN_CONFIG}'
+        )
     return wavelengths.air_to_vacuum(wavelength_a)

@@ -12,23 +12,37 @@ import numpy as np
 from hpcvp.absorber.model.spectrum import Spectrum
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
-from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
+from hpcvp.formats.capacity import MAX_LINE_LENGTH, MAX_SPECTRUM_BYTES, MAX_SPECTRUM_PIXELS, refuse_above
 from hpcvp.formats.layout import SPREADSHEET_ERROR, Layout, find_layout, holds_data, is_numeric, split
-from hpcvp.formats.spectra.columns import Column, Container, named_column, role_of
+from hpcvp.formats.spectra.columns import Column, Container, follow_specutils, named_column, role_of
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions
 from hpcvp.formats.tables import Table, column_name, table_of, units_of
-from hpcvp.formats.text import read_text
+from hpcvp.formats.text import read_start, read_text, refuse_long_lines
 
 _MISSING = ("", "nan", "inf", "-inf", "na", "n/a", "#n/a", "null", "--")
+_WORDS = {**dict.fromkeys(_MISSING, np.nan), "true": 1.0, "false": 0.0}
 _BARE_ROLES = ("wavelength", "flux", "error", "continuum")
+_MOST_TITLE_LINES = 10_000
+_MENTIONS_AIR = re.compile(
+    r"(?<![a-z])(air(?![a-z]|[ _-]?(mass|temp|press|glow))|awav|airwav|airtovac|vactoair)"
+    r"|(?<![a-z])(no|not|non|never|without|before|needs?)(?![a-z])[^\n.;]{0,40}(?<![a-z])vac"
+    r"|vac(uum)?[\s=:'\"]+(f|false|no)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def read_text_columns(path: Path, options: SpectrumOptions) -> Container:
+    # The start shows most junk, before up to a gigabyte of it is read.
+    start = read_start(path, 2 * MAX_LINE_LENGTH, MAX_SPECTRUM_BYTES)
+    if b"\0" not in start:
+        refuse_long_lines([line.decode(errors="replace") for line in start.splitlines()] or [""], path)
     text = read_text(path, MAX_SPECTRUM_BYTES)
     refuse_above(text.count("\n"), MAX_SPECTRUM_PIXELS, "lines", path)
     lines = text.split("\n")
+    refuse_long_lines(lines, path)
     layout = find_layout(lines, lambda heading: role_of(heading) is not None)
-    first = next((i for i in range(layout.first, len(lines)) if _is_pixel(lines[i], layout)), None) if layout else None
+    top = lines[:_MOST_TITLE_LINES]
+    first = next((i for i in range(layout.first, len(top)) if _is_pixel(top[i], layout)), None) if layout else None
     if layout is None or first is None:
         raise InputError(f"{path}: holds no rows of numbers. Expected columns of wavelength, flux and error.")
     remarks = [*layout.preamble, *lines[layout.first : first]]
@@ -49,7 +63,9 @@ def read_text_columns(path: Path, options: SpectrumOptions) -> Container:
     else:
         width = len([cell for cell in split(lines[first], layout.delimiter)[: layout.width] if cell])
         columns = _bare_columns(max(width, layout.width - 1), read, options, path)
-    _heed_remarks(" ".join(remarks), columns, options, path)
+    _heed_air(lines[:first], columns, options, path)
+    _heed_nanometres(" ".join(remarks), columns, options, path)
+    follow_specutils(columns)
 
     def line_of(index: int) -> str:
         return f"line {[i for i in range(first, len(lines)) if holds_data(lines[i])][index] + 1}"
@@ -72,9 +88,8 @@ def _all_numbers(lines: list[str], layout: Layout) -> Floats | None:
 
 
 def _numbers(table: Table, index: int) -> Floats:
-    return np.array(
-        [np.nan if row.cells[index].lower() in _MISSING else table.number(row, index) for row in table.rows]
-    )
+    cells = ((row, row.cells[index].lower()) for row in table.rows)
+    return np.array([_WORDS[cell] if cell in _WORDS else table.number(row, index) for row, cell in cells])
 
 
 def _bare_columns(width: int, read: Callable[[int], Floats], options: SpectrumOptions, path: Path) -> list[Column]:
@@ -84,20 +99,29 @@ def _bare_columns(width: int, read: Callable[[int], Floats], options: SpectrumOp
             "files the flux is already normalised and χ² uses the expected fluctuation: set error_column = 4. "
             f"Or add a header line such as 'wavelength flux error fluctuation continuum'. {IN_CONFIG}"
         )
-    roles = _BARE_ROLES if width <= 4 else _BARE_ROLES[:2]
+    roles: tuple[str, ...] = _BARE_ROLES if width <= 4 else _BARE_ROLES[:2]
+    if width == 4 and options.continuum_column is None and np.isin(read(3), (0, 1)).all():
+        roles = (*_BARE_ROLES[:3], "mask")
     return [
         Column(index + 1, "", partial(read, index), role=roles[index] if index < len(roles) else None)
         for index in range(width)
     ]
 
 
-def _heed_remarks(remarks: str, columns: list[Column], options: SpectrumOptions, path: Path) -> None:
-    """Prose is too loose to act on, but too telling to ignore."""
+def _heed_air(header: list[str], columns: list[Column], options: SpectrumOptions, path: Path) -> None:
+    """Prose is too loose to act on, but too telling to ignore: "converted to vacuum" may follow a "not"."""
+    if options.medium or any(column.medium for column in columns if column.role == "wavelength"):
+        return
+    for line, text in enumerate(header, 1):
+        if _MENTIONS_AIR.search(text):
+            raise InputError(
+                f"{path}, line {line}: its header mentions air, or doubts vacuum: {text.strip()[:80]!r}. "
+                f'Set medium = "air" or "vacuum". {IN_CONFIG}'
+            )
+
+
+def _heed_nanometres(remarks: str, columns: list[Column], options: SpectrumOptions, path: Path) -> None:
     wavelengths = [column for column in columns if column.role == "wavelength"]
-    if options.medium is None and not any(column.medium for column in wavelengths):
-        air = re.search(r"(?i)(?<![a-z])air(?![a-z]| ?mass)", remarks)
-        if air and not re.search(r"(?i)(to|into|in) vac", remarks):
-            raise InputError(f'{path}: its header mentions air. Set medium = "air" or "vacuum". {IN_CONFIG}')
     unstated = options.wavelength_unit is None and not any(column.unit for column in wavelengths)
     if unstated and re.search(r"(?i)(?<![a-z0-9/])(?<![0-9] )(nm|nanomet\w+)(?![a-z])", remarks):
         raise InputError(f'{path}: its header mentions nm. Set wavelength_unit = "nm" or "angstrom". {IN_CONFIG}')

@@ -7,6 +7,7 @@ import numpy as np
 from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.arrays import Floats, Ints
 from hpcvp.errors import InputError
+from hpcvp.formats.spectra.columns import Container
 from hpcvp.formats.spectra.options import IN_CONFIG
 
 _ANGSTROMS_IN = {
@@ -14,6 +15,7 @@ _ANGSTROMS_IN = {
     **dict.fromkeys(("nm", "nanometer", "nanometre"), 10.0),
     **dict.fromkeys(("um", "µm", "μm", "micron"), 1e4),
 }
+SHORTEST_AIR_A = 1999.0  # wavelengths are never given in air below 2000 Å
 SHORTEST_UNSTATED_A = 900.0  # below the Lyman limit; numbers so small are nm, µm or logarithms
 HARMLESS_ROUNDING_KMS = 0.005
 TOLERABLE_ROUNDING_KMS = 0.05
@@ -63,7 +65,7 @@ def rising_order(wavelength: Floats, where: str, place: Callable[[int], str]) ->
     return order
 
 
-def undo_rounding(wavelength: Floats, where: str, notes: list[str], is_logarithm: bool = False) -> Floats:
+def undo_rounding(wavelength: Floats, where: str, container: Container, is_logarithm: bool = False) -> Floats:
     """Restore a regular grid that was stored in single precision or with few decimals, in the file's own unit."""
     rounding, cause = _rounding_of_logarithms(wavelength) if is_logarithm else _rounding(wavelength, range(6))
     worst_kms = C_KMS * float(np.max(rounding / wavelength))
@@ -77,11 +79,11 @@ def undo_rounding(wavelength: Floats, where: str, notes: list[str], is_logarithm
         restored = np.concatenate([piece for piece in pieces if piece is not None])
         if np.allclose(restored, wavelength, rtol=1e-10, atol=0):
             return wavelength  # round numbers, and exact
-        notes.append(f"{said}; the regular grid that they lie on was restored.")
+        container.notes.append(f"{said}; the regular grid that they lie on was restored.")
         return restored
     if worst_kms > TOLERABLE_ROUNDING_KMS:
         raise InputError(f"{where}: {said}, and lie on no regular grid. Save them with at least 4 decimals in Å.")
-    notes.append(f"{said}, and are used as they stand.")
+    container.warnings.append(f"{said}, and are used as they stand.")
     return wavelength
 
 

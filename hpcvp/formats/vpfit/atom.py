@@ -3,13 +3,15 @@
 import re
 from pathlib import Path
 
-from hpcvp.absorber.model.atomic_data import AtomicData, Line, element_of
+from hpcvp.absorber.model.atomic_data import C_KMS, STRUCTURE_KMS, AtomicData, Line, element_of
 from hpcvp.errors import InputError
+from hpcvp.formats.builtin import EXTENDS, builtin_atomic_data, builtin_version
 from hpcvp.formats.masses import STANDARD_MASSES_U
-from hpcvp.formats.text import last_place, number, read_text, sha256_of
+from hpcvp.formats.text import last_place, number, read_lines, sha256_of
 
 CONTINUUM, ZERO, SHIFT = "<>", "__", ">>"
 SPECIALS = (CONTINUUM, ZERO, SHIFT)
+_ION = re.compile(r"\w{2,6}J[0-9]+|[A-Z][a-z]?[0-9]?[IVX]+\**|\?\?")
 
 
 def split_ion(fields: list[str]) -> tuple[str, list[str]]:
@@ -20,9 +22,14 @@ def split_ion(fields: list[str]) -> tuple[str, list[str]]:
 
 
 def read_atom(path: Path) -> AtomicData:
+    """`built-in` or `built-in-1` in the place of a file is that table."""
+    if not path.is_file() and (version := builtin_version(path.name)) is not None:
+        return builtin_atomic_data(version)
+    rows = read_lines(path)
     lines: dict[str, list[Line]] = {}
     masses: dict[str, float] = {}
-    for count, text in enumerate(read_text(path).split("\n"), 1):
+    faults: dict[str, str] = {}
+    for count, text in enumerate(rows, 1):
         fields = re.findall(r'[^\s,;"]+', re.split("[!#]", text)[0])
         if not fields:
             continue
@@ -30,27 +37,65 @@ def read_atom(path: Path) -> AtomicData:
         if ion.lower() == "end":
             break
         values = _leading_numbers(fields)
-        if not values and not lines:
+        named = _ION.match(ion)
+        if not values and not lines and not (named and any(map(number, fields))):
             continue  # a title or a header
-        where = f"{path}, line {count}"
-        if len(values) < 3 or values[0] <= 0 or min(values[:4]) < 0 or re.search(r"\s[0-9]+,[0-9]+[\s;]", text[:24]):
-            raise InputError(
-                f"{where}: expected an ion, then its wavelength, oscillator strength and damping constant as "
-                f"positive numbers with decimal points; found {text.strip()[:60]!r}."
-            )
+        if fault := _fault(ion, values, text):
+            if not named:
+                raise InputError(f"{path}, line {count}: {fault}")
+            # It matters only to a model that uses the ion. A slip may have joined the name to the next field.
+            for name in (ion, named[0]):
+                faults.setdefault(name, f"{path}, line {count}: {fault}")
+            continue
         if len(values) > 3 and values[3] > 0:
-            if not 0.9 < values[3] < 300:
-                raise InputError(f"{where}: {values[3]:g} is no atomic mass. The mass comes before q.")
             masses.setdefault(element_of(ion), values[3])
         if ion not in (*SPECIALS, "<<"):
             sensitivity = values[4] if len(values) > 4 else None
             lines.setdefault(ion, []).append(Line(values[0], values[1], values[2], sensitivity, last_place(fields[0])))
+    base = _extended_table(rows, path)
+    if base:
+        lines = {ion: _merged(base, ion, lines.get(ion, [])) for ion in (*base.lines, *lines)}
     known = STANDARD_MASSES_U | masses
-    usable = {ion: tuple(rows) for ion, rows in lines.items() if element_of(ion) in known}
+    usable = {ion: tuple(own) for ion, own in lines.items() if element_of(ion) in known and ion not in faults}
+    for ion in lines.keys() - usable.keys():
+        faults.setdefault(ion, f"{path}: the mass of {ion} is not known. Write it after the damping constant.")
     if not usable:
-        raise InputError(f"{path}: holds no atomic data. Each row is 'ion wavelength f gamma [mass [q]]'.")
+        empty = f"{path}: holds no atomic data. Each row is 'ion wavelength f gamma [mass [q]]'."
+        raise InputError(next(iter(faults.values()), empty))
     masses = {element_of(ion): known[element_of(ion)] for ion in usable}
-    return AtomicData(usable, masses, origin=path.name, sha256=sha256_of(path), path=str(path.resolve()))
+    origin = f"{path.name} added to the {base.origin}" if base else path.name
+    return AtomicData(usable, masses, origin, sha256_of(path), str(path.resolve()), faults)
+
+
+def _fault(ion: str, values: list[float], text: str) -> str | None:
+    has_decimal_comma = re.search(r"\s[0-9]+,[0-9]+[\s;]", text[:24])
+    if len(values) < 3 or values[0] <= 0 or min(values[:4]) < 0 or has_decimal_comma or "." in ion:
+        return (
+            "expected an ion, then its wavelength, oscillator strength and damping constant as "
+            f"positive numbers with decimal points; found {text.strip()[:60]!r}."
+        )
+    if len(values) > 3 and values[3] > 0 and not 0.9 < values[3] < 300:
+        return f"{values[3]:g} is no atomic mass. The mass comes before q."
+    return None
+
+
+def _extended_table(rows: list[str], path: Path) -> AtomicData | None:
+    for count, text in enumerate(rows, 1):
+        if text.strip().startswith(EXTENDS):
+            version = builtin_version(text.strip().removeprefix(EXTENDS).strip())
+            if version is None:
+                raise InputError(f"{path}, line {count}: expected '{EXTENDS} built-in'.")
+            return builtin_atomic_data(version)
+    return None
+
+
+def _merged(base: AtomicData, ion: str, added: list[Line]) -> list[Line]:
+    """An added line takes the place of the table's transition at its wavelength, with all its isotopes."""
+    kept: list[Line] = []
+    for transition in base.transitions(ion) if ion in base.lines else ():
+        if all(C_KMS * abs(line.wavelength_a / transition.wavelength_a - 1) > STRUCTURE_KMS for line in added):
+            kept += transition.lines
+    return [*kept, *added]
 
 
 def _leading_numbers(fields: list[str]) -> list[float]:

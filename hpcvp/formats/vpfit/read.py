@@ -1,6 +1,5 @@
 """A VPFIT model, with the atomic data and set-up that belong to it."""
 
-import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,18 +10,19 @@ from hpcvp.absorber.model.components import Model
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.errors import InputError
 from hpcvp.formats.builtin import builtin_atomic_data, require_ion
+from hpcvp.formats.overlaps import ALLOW_OVERLAP, counted_once
 from hpcvp.formats.sources import Sources
-from hpcvp.formats.text import PathLike, read_text
+from hpcvp.formats.text import PathLike, read_lines
 from hpcvp.formats.vpfit.atom import SPECIALS, read_atom
 from hpcvp.formats.vpfit.components import ComponentBuilder
+from hpcvp.formats.vpfit.file_search import find_companion
 from hpcvp.formats.vpfit.labels import Parameters
 from hpcvp.formats.vpfit.regions import apply_specials, build_region
 from hpcvp.formats.vpfit.rows import ComponentRow, parse_rows
-from hpcvp.formats.vpfit.setup import Setup, read_setup
+from hpcvp.formats.vpfit.setup import VPFIT_B_MIN_KMS, Setup, read_setup
 
 ALL_LINES = "! hpcvp lines: all"  # in a fort.13 written from a config, whose χ² it must keep
 HEADLINE = "! hpcvp headline:"  # and the label that is dalpha_ppm or dmu_ppm, where there are several
-COMPANIONS = {"atom": ("atom.dat", "ATOMDIR"), "setup": ("vp_setup.dat", "VPFSETUP")}
 
 
 def read_vpfit(
@@ -32,68 +32,58 @@ def read_vpfit(
     need_spectra: bool,
     spectrum_options: dict[str, object] | None = None,
     change_limits: Callable[[Limits], Limits] = lambda limits: limits,
+    allow_overlap: bool = False,
 ) -> tuple[Model, list[str]]:
     """The model, and where in the file each of its regions is written."""
-    text = read_text(path)
+    lines = read_lines(path)
     sources = Sources(path, need_spectra, search_parents=True)
-    setup_path = _companion("setup", setup, text, sources)
+    setup_path = find_companion("setup", setup, lines, sources)
     settings = read_setup(setup_path) if setup_path else Setup()
-    rows = parse_rows(text, path, settings.variables)
-    atom_path = _companion("atom", atom, text, sources)
+    rows = parse_rows(lines, path, settings.variables)
+    atom_path = find_companion("atom", atom, lines, sources)
     atomic = read_atom(atom_path) if atom_path else builtin_atomic_data()
-    for found in filter(None, (setup_path, atom_path)):
-        sources.record(found)
     if not atom_path:
-        sources.notes.append("No atom.dat was found, so the built-in atomic data are used.")
+        sources.warnings.append(
+            "No atom.dat was found, so the built-in atomic data are used, which may differ from those that the model "
+            "was fitted with. Give that file with --atom, or confirm with --atom built-in."
+        )
     if not setup_path:
         sources.notes.append("No vp_setup.dat was found, so VPFIT's defaults are used.")
     _check_rows(rows.components, atomic, settings, sources.notes)
 
-    parameters = Parameters(settings, change_limits(settings.limits()))
-    first_labels = re.findall(rf"^\s*{HEADLINE} *([a-z]+)", text, re.MULTILINE)
+    parameters = Parameters(settings, change_limits(_limits(settings, rows.components, sources.notes)))
+    first_labels = [match[1] for line in lines if (match := re.match(rf"\s*{HEADLINE} *([a-z]+)", line))]
     components = ComponentBuilder(rows.components, atomic, parameters).build(first_labels)
     if not components:
         raise InputError(f"{path}: has no absorbing components.")
     bare = [build_region(row, settings, sources, spectrum_options or {}) for row in rows.regions]
-    regions = apply_specials(bare, rows.components, parameters, rows.notes)
+    regions = apply_specials(bare, rows, parameters)
     model = Model(
         parameters.by_name,
         components,
         regions,
         atomic,
         name=path.name if path.stem == "fort" else path.stem,
-        line_rule="all" if ALL_LINES in text.split("\n") else "vpfit",
+        line_rule="all" if ALL_LINES in lines else "vpfit",
         everywhere_nf=settings.everywhere_nf,
         lyman_limit_log_n=settings.lyman_limit_log_n,
         error_scale=settings.error_scale,
         inputs=sources.inputs,
     )
-    notes = (*sources.notes, *rows.notes, *_moved_followers(model, rows.components))
-    return replace(model, notes=notes), [row.where for row in rows.regions]
+    warnings = (*sources.warnings, *rows.warnings, *_moved_followers(model, rows.components))
+    model = replace(model, notes=(*sources.notes, *rows.notes), warnings=warnings)
+    places = [row.where for row in rows.regions]
+    return (model, places) if allow_overlap or ALLOW_OVERLAP in lines else counted_once(model, places)
 
 
-def _companion(role: str, given: PathLike | None, text: str, sources: Sources) -> Path | None:
-    """In order: the option, a `! hpcvp atom: FILE` comment, VPFIT's environment variable, the model's folders."""
-    name, variable = COMPANIONS[role]
-    named = re.search(rf"^\s*! hpcvp {role}: *(.*\S)", text, re.MULTILINE)
-    beside = sources.find(name, current_folder=False)
-    if given is not None:
-        path, how = Path(given), "as given"
-    elif named:
-        path, how = sources.folder / named[1], "named in the model"
-    elif os.environ.get(variable):
-        path, how = Path(os.environ[variable]), f"from ${variable}"
-        path = path / name if path.is_dir() else path
-        if beside and path.is_file() and not beside.samefile(path):
-            how += f", and not {beside}"
-    elif beside:
-        path, how = beside, "found with the model"
-    else:
-        return None
-    if not path.is_file():
-        raise InputError(f"{path}: no such file ({name}, {how}).")
-    sources.notes.append(f"{'Atomic data' if role == 'atom' else 'Set-up'}: {path} ({how}).")
-    return path
+def _limits(setup: Setup, rows: list[ComponentRow], notes: list[str]) -> Limits:
+    """A free b below our limit shows that the fit was made with VPFIT's own."""
+    limits = setup.limits()
+    widths = [row.b for row in rows if row.ion not in SPECIALS and not row.b.label.isupper()]
+    if setup.b_min_kms or all(b.value + b.rounding >= limits.b_min_kms for b in widths):
+        return limits
+    notes.append(f"A b is below {limits.b_min_kms:g} km/s, so the lower limit is VPFIT's {VPFIT_B_MIN_KMS:g} km/s.")
+    return replace(limits, b_min_kms=VPFIT_B_MIN_KMS, forest_b_min_kms=VPFIT_B_MIN_KMS)
 
 
 def _check_rows(rows: list[ComponentRow], atomic: AtomicData, setup: Setup, notes: list[str]) -> None:

@@ -11,12 +11,13 @@ from hpcvp.absorber.model.spectrum import FWHM_PER_SIGMA, GaussianProfile, Instr
 from hpcvp.errors import InputError
 from hpcvp.formats.capacity import MAX_SPECTRUM_BYTES
 from hpcvp.formats.sources import Sources
-from hpcvp.formats.text import number, read_start
+from hpcvp.formats.text import number, read_start, sha256_of
 from hpcvp.formats.vpfit.atom import CONTINUUM, SHIFT, SPECIALS, ZERO
 from hpcvp.formats.vpfit.labels import Column, Parameters
-from hpcvp.formats.vpfit.rows import ComponentRow, RegionRow
+from hpcvp.formats.vpfit.rows import ComponentRow, RegionRow, Rows
 from hpcvp.formats.vpfit.setup import Setup
 
+_RESOLUTION_WIDTH = 32  # VPFIT cuts this field of a fort.26 there
 # For each special ion: the field of `Region` that it sets, from which column, of which kind.
 _EFFECTS = {
     CONTINUUM: (("continuum", "n", Kind.CONTINUUM), ("slope", "b", Kind.SLOPE)),
@@ -42,7 +43,12 @@ def _instrument(row: RegionRow, spectrum: Path | None, setup: Setup, sources: So
                 f"{row.where}: each row of a pfinst file is one sub-pixel, so their number in a pixel must be known. "
                 "Set nsubmin and nsubmax to that number in vp_setup.dat."
             )
-        return sources.profile(text, setup.subpixels[0], row.where)
+        table = sources.profile_table(_profile_path(text, row, sources))
+        if not table.is_line_image:
+            table = replace(table, offsets=None)  # VPFIT centres a profile on its middle row
+        return table.profile(
+            table.column_for(None, (row.lo_a + row.hi_a) / 2, row.where), setup.subpixels[0], row.where
+        )
     if not keyword and spectrum:
         stated = re.search(rb"(?i)^\W*RESVEL\s+([0-9.]+)", read_start(spectrum, 200, MAX_SPECTRUM_BYTES))
         keyword, text = ("vfwhm", stated[1].decode()) if stated else ("", "")
@@ -55,21 +61,37 @@ def _instrument(row: RegionRow, spectrum: Path | None, setup: Setup, sources: So
     return GaussianProfile(width if keyword == "vsig" else width / FWHM_PER_SIGMA)
 
 
-def apply_specials(
-    regions: Sequence[Region], rows: Sequence[ComponentRow], parameters: Parameters, notes: list[str]
-) -> tuple[Region, ...]:
+def _profile_path(name: str, row: RegionRow, sources: Sources) -> Path:
+    if found := sources.find(name):
+        return found
+    candidates = sources.starting_with(name) if len(row.resolution) == _RESOLUTION_WIDTH else []
+    if not candidates:
+        raise InputError(f"{row.where}: the instrument profile {name!r} was not found from {sources.folder}/.")
+    if len(set(map(sha256_of, candidates))) > 1:
+        raise InputError(
+            f"{row.where}: VPFIT cut the path {name!r} short, and {len(candidates)} files start so, such as "
+            f"{candidates[0]} and {candidates[1]}. Write the whole path, which the fort.13 has."
+        )
+    sources.note(f"The path {name!r} is cut short, and is taken to be {candidates[0]}.")
+    return candidates[0]
+
+
+def apply_specials(regions: Sequence[Region], written: Rows, parameters: Parameters) -> tuple[Region, ...]:
+    rows = written.components
     result = list(regions)
     columns = {"n": Column(rows, "n"), "b": Column(rows, "b")}
     targets = {row: _target(row, regions) for row in rows if row.ion in SPECIALS}
     for row, index in targets.items():
         if index is None:
-            notes.append(f"{row.where}: this {row.ion} row lies in no region, so it has no effect.")
+            written.warnings.append(f"{row.where}: this {row.ion} row lies in no region, so it has no effect.")
             continue
         if row.ion == ZERO and row.b.value != 0:
             raise InputError(f"{row.where}: a zero-level row must have b = 0; what VPFIT does with another is unknown.")
         used = {column for _, column, _ in _EFFECTS[row.ion]}
         if any(not getattr(row, column).label.isupper() for column in {"n", "z", "b"} - used):
-            notes.append(f"{row.where}: the unused entries of this {row.ion} row are not counted as free parameters.")
+            written.notes.append(
+                f"{row.where}: the unused entries of this {row.ion} row are not counted as free parameters."
+            )
         for field, column, kind in _EFFECTS[row.ion]:
             if getattr(result[index], field):
                 raise InputError(f"{row.where}: region {index + 1} already has a {row.ion} row. Keep one.")

@@ -50,11 +50,12 @@ class Rows:
     regions: list[RegionRow] = field(default_factory=list)
     components: list[ComponentRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def parse_rows(text: str, path: Path, variables: int) -> Rows:
+def parse_rows(text_lines: list[str], path: Path, variables: int) -> Rows:
     """`variables` is vp_setup.dat's novars."""
-    lines = [(f"{path}, line {count}", line) for count, line in enumerate(text.split("\n"), 1)]
+    lines = [(f"{path}, line {count}", line) for count, line in enumerate(text_lines, 1)]
     if any(_ITERATION.match(line) for _, line in lines):
         rows = _fort18(lines, variables)
     elif any(line.lstrip().startswith("%%") for _, line in lines):
@@ -87,7 +88,7 @@ def _fort13(lines: list[tuple[str, str]], variables: int) -> Rows:
                 raise InputError(f"{where}: this row comes before the '*' that opens the regions.")
         else:
             if after_blank and not warned:
-                rows.notes.append(f"{where}: follows a blank line and is used, though VPFIT may stop at the blank.")
+                rows.warnings.append(f"{where}: follows a blank line and is used, though VPFIT may stop at the blank.")
                 warned = True
             if section == 1:
                 _add_region(rows, where, line)
@@ -114,7 +115,7 @@ def _fort18(lines: list[tuple[str, str]], variables: int) -> Rows:
             break
         _add_fort13_row(rows, where, fields, variables)
     if not any("parameter errors" in line.lower() for _, line in lines[last:]):
-        rows.notes.append("The log ends before its parameter errors: the fit, or its last iteration, is unfinished.")
+        rows.warnings.append("The log ends before its parameter errors: the fit or its last iteration is unfinished.")
     rows.notes.append(f"Took the last iteration of the log ({lines[last][0]}).")
     return rows
 
@@ -154,7 +155,7 @@ def _fort26(lines: list[tuple[str, str]]) -> Rows:
 
 
 def _add_region(rows: Rows, where: str, line: str) -> None:
-    fields = _fields(re.sub(r"\s*=\s*", "=", line))
+    fields = _fields("=".join(part.strip() for part in line.split("=")))
     values = [number(field) for field in fields[1:4]]
     if len(fields) not in (4, 5) or values[0] is None or values[1] is None or values[2] is None:
         raise InputError(

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from hpcvp.absorber.model.default_limits import FOREST_IONS, Limits
 from hpcvp.errors import InputError
-from hpcvp.formats.text import number, read_text
+from hpcvp.formats.text import number, read_lines
 
+VPFIT_B_MIN_KMS = 0.05
 _POSITIVE = ("daoaunit", "bvalmin", "bvalmax", "nsubmin", "nsubmax", "fcollallzn", "sigscalemult")
 _NUMERIC = (*_POSITIVE, "novars", "cvalmin", "cvalmax", "zerolevels", "llscollim")
 
@@ -32,7 +33,7 @@ class Setup:
     lyman_limit_log_n: float = 15.0
 
     def b_floor_kms(self, ion: str) -> float:
-        return (self.b_min_kms or (0.05, 0.05))[ion in FOREST_IONS]
+        return (self.b_min_kms or (VPFIT_B_MIN_KMS, VPFIT_B_MIN_KMS))[ion in FOREST_IONS]
 
     def limits(self) -> Limits:
         """Lower limits are taken as they stand. Upper ones guard an optimiser, so they can only tighten ours."""
@@ -53,7 +54,7 @@ class Setup:
 def read_setup(path: Path) -> Setup:
     given: dict[str, list[float]] = {}
     last_label = Setup.last_ordinary_label
-    for line, text in enumerate(read_text(path).split("\n"), 1):
+    for line, text in enumerate(read_lines(path), 1):
         keyword, *fields = re.findall(r"[^\s,;]+", text.partition("!")[0].lower()) or [""]
         where = f"{path}, line {line}"
         if keyword == "lastchtied":

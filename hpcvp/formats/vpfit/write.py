@@ -9,6 +9,7 @@ from hpcvp.absorber.model.components import CONSTANTS, Component, Kind, Model, R
 from hpcvp.absorber.model.default_limits import FOREST_IONS, Limits
 from hpcvp.absorber.model.spectrum import GaussianProfile, TabulatedProfile, within
 from hpcvp.formats.companions import is_on_disk, names_like, relative, store_atomic, store_spectrum
+from hpcvp.formats.overlaps import ALLOW_OVERLAP, first_overlap
 from hpcvp.formats.text import PathLike, write_beside, write_text
 from hpcvp.formats.vpfit.read import ALL_LINES, HEADLINE
 from hpcvp.formats.vpfit.write_rows import LAST_ORDINARY, RowWriter, inexpressible
@@ -39,6 +40,7 @@ def write_fort13(model: Model, path: PathLike, held_at: PathLike | None = None) 
     several = [kind for kind in CONSTANTS if sum(parameter.kind == kind for parameter in model.free) > 1]
     head += [f"{HEADLINE} {writer.constant.given[kind]}" for kind in several if kind in writer.constant.given]
     head += [ALL_LINES] * (model.line_rule == "all") + [f"! {sentence}" for sentence in lost]
+    head += [ALLOW_OVERLAP] * bool(first_overlap(model.regions))
     write_text(held_at or path, "\n".join([*head, "   *", *regions, "   *", *rows, ""]))
     return lost
 
