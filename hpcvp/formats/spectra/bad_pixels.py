@@ -48,7 +48,7 @@ def _flagged_by(column: Column, good: Flags, options: SpectrumOptions, where: st
         raise InputError(f"{where}: {column} does not have a value for each pixel.")
     is_set = np.nan_to_num(values) != 0
     if options.mask_marks:
-        return is_set if options.mask_marks == "bad" else ~is_set
+        return is_set if options.mask_marks == "bad" else ~(values > 0)
     if column.role == "status" and is_set[good].all():
         return np.asarray(values != 1)  # UVES_popler's: 1 is valid, and a clipped pixel is negative
     set_count = np.count_nonzero(is_set & good)

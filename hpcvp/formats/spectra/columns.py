@@ -20,7 +20,7 @@ _SUFFIX = "(?:air|vac|vacuum|obs|a|aa|ang|angstroms?|å|nm|um|microns?)"
 _ROLES = {
     "wavelength": f"(?:air|vac|vacuum|obs|log|log10)?{_WAVELENGTH}{_SUFFIX}{{0,2}}",
     "flux": f"{_NORMAL}?{_FLUX}{_NORMAL}?",
-    "uncalibrated_flux": "fluxreduced",  # ESO's phase 3; used where there is no other
+    "other_flux": "fluxreduced",  # ESO's phase 3; used where there is no other
     "fluctuation": f"{_NORMAL}?(?:exp|expected)?(?:fluc|fluct|fluctuation)",
     "error": f"{_NORMAL}?(?:{_FLUX}?{_NORMAL}?{_ERROR}|{_ERROR}{_NORMAL}?{_FLUX}){_NORMAL}?",
     "variance": f"{_FLUX}?(?:var|variance)",
@@ -121,7 +121,7 @@ def choose_columns(container: Container, options: SpectrumOptions, where: str) -
         return matches[0]
 
     wavelength = pick("wavelength", "wavelength", prefer=lambda column: column.medium != "air")
-    flux = pick("flux", "flux", "uncalibrated_flux", prefer=lambda column: column.is_normalised)
+    flux = pick("flux", "flux", "other_flux", prefer=lambda column: column.is_normalised)
     if flux and flux.role != "flux":
         _adopt_errors_of(flux, columns)
     is_normalised = bool(flux and flux.is_normalised)
@@ -132,10 +132,10 @@ def choose_columns(container: Container, options: SpectrumOptions, where: str) -
             f"{where}: cannot tell which is the {' or the '.join(missing)} among: {_listing(columns)}. "
             f"Set {' and '.join(f'{key}_column' for key in missing)}, or add what is missing to the file. {IN_CONFIG}"
         )
-    other_flux = next((c for c in columns if c.role == "flux" and c.is_normalised != flux.is_normalised), None)
-    if other_flux and error.is_normalised != flux.is_normalised and options.error_column is None:
+    second_flux = next((c for c in columns if c.role == "flux" and c.is_normalised != flux.is_normalised), None)
+    if second_flux and error.is_normalised != flux.is_normalised and options.error_column is None:
         raise InputError(
-            f"{where}: {error} could be the error of {flux} or of {other_flux}. "
+            f"{where}: {error} could be the error of {flux} or of {second_flux}. "
             f"Set flux_column to the one that it belongs to, and error_column. {IN_CONFIG}"
         )
     if wavelength.medium is None and any(c.medium == "air" and c.role == "wavelength" for c in columns):

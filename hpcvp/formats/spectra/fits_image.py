@@ -11,7 +11,7 @@ import numpy as np
 
 from hpcvp.arrays import Floats
 from hpcvp.errors import InputError
-from hpcvp.formats.spectra.columns import ERROR_ROLES, Column, Container, named_column
+from hpcvp.formats.spectra.columns import ERROR_ROLES, Column, Container, Flagging, named_column
 from hpcvp.formats.spectra.fits_units import header_axis, is_image, open_units, stated_medium
 from hpcvp.formats.spectra.options import IN_CONFIG, SpectrumOptions
 
@@ -138,6 +138,9 @@ def _rows(unit: Any, axis: Column, path: Path, options: SpectrumOptions) -> Cont
     if not popler:
         return Container("rows of a FITS image", columns, default_medium=None)
     container = Container("UVES_popler output", columns)
+    if status := next((column for column in columns if column.role == "status"), None):
+        container.flagging = Flagging(str(status), lambda: status.read() != 1)
+        status.role = None
     fluctuation = next((column for column in columns if column.role == "fluctuation"), None)
     if fluctuation is None or options.error_column not in (None, fluctuation.number, fluctuation.name):
         container.warnings.append(

@@ -26,7 +26,7 @@ _PYPEIT_FLUXES = ("OPT_FLAM", "OPT_COUNTS", "BOX_FLAM", "BOX_COUNTS")  # the bes
 def holds_spectrum(unit: Any) -> bool:
     names = [name.upper() for name in unit.columns.names]
     roles = set(map(role_of, names))
-    has_flux = bool(roles & {"flux", "uncalibrated_flux"})
+    has_flux = bool(roles & {"flux", "other_flux"})
     return ("wavelength" in roles and has_flux) or any(name in names for name in _PYPEIT_FLUXES)
 
 
@@ -45,7 +45,7 @@ def read_fits_table(unit: Any, primary: Any, path: Path, options: SpectrumOption
     _follow_pypeit(container, by_name, [unit.header, primary], options, path)
     _follow_stsci(container, by_name, unit.header)
     follow_specutils(columns)
-    container.says_normalised = "STATUS" in by_name  # UVES SQUAD's phase-3 tables
+    _follow_squad(container, by_name)
     cells = [unit.data[column.name] for column in columns if column.role == "wavelength"]
     if cells and len(unit.data) > 1 and np.size(cells[0][0]) > 1:
         container.row_of_pixel = np.repeat(np.arange(1, len(unit.data) + 1), [np.size(cell) for cell in cells[0]])
@@ -77,11 +77,19 @@ def _follow_pypeit(
         flux = by_name[fluxes[0]]
         if options.flux_column is not None:
             flux = asked_column(container.columns, "flux", options.flux_column, str(path))
-        flux.role = "uncalibrated_flux"  # so that it gets the errors named after it
+        flux.role = "other_flux"  # so that it gets the errors named after it
         prefix = flux.name.upper()[:4]
     for name, role in ((f"{prefix}WAVE", "wavelength"), (f"{prefix}MASK", "marks_good")):
         if name in by_name:
             by_name[name].role = role
+
+
+def _follow_squad(container: Container, by_name: dict[str, Column]) -> None:
+    """UVES SQUAD's phase-3 tables hold UVES_popler's arrays, whose status is 1 or negative."""
+    if "STATUS" not in by_name or "CONTINUUM" not in by_name:
+        return
+    status = by_name["STATUS"].read()
+    container.says_normalised = bool(np.all((status == 1) | (status < 0)))
 
 
 def _follow_stsci(container: Container, by_name: dict[str, Column], header: Any) -> None:
