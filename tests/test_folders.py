@@ -1,6 +1,7 @@
 """Folders that are copied while blinded, and folders that hold a user's own files."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from ensemble.launching import write_catalogue
@@ -54,6 +55,20 @@ def test_a_copy_of_a_blinded_catalogue_needs_its_key(blinded, tmp_path, left_out
     assert not (copy / "runs/a1").exists()
 
 
+def test_a_blinded_best_fit_is_never_written_outside_the_seal(blinded, tmp_path, monkeypatch):
+    folders = set()
+    move = Path.replace
+
+    def watched(source, target):
+        if target.name in ("best_fit.toml", "best_fit.13"):
+            folders.update((source.parent.name, target.parent.name))
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", watched)
+    hpcvp.run(blinded / "a0.toml", tmp_path, blind=True, **QUICK)
+    assert folders == {blinding.SEALED}
+
+
 @pytest.mark.parametrize("name", ["catalogue.json", "catalogue.csv"])
 def test_a_catalogue_spares_a_users_files(blinded, tmp_path, name):
     (tmp_path / name).write_text('{"mine": 1}')
@@ -62,7 +77,7 @@ def test_a_catalogue_spares_a_users_files(blinded, tmp_path, name):
     assert (tmp_path / name).read_text() == '{"mine": 1}'
 
 
-@pytest.mark.parametrize("name", [".lock"])
+@pytest.mark.parametrize("name", [".lock", "status.json"])
 def test_a_run_spares_a_users_files(blinded, tmp_path, name):
     (tmp_path / name).write_text('{"mine": 1}')
     with pytest.raises(hpcvp.InputError, match=f"{name}: hpcvp did not write this"):

@@ -1,7 +1,7 @@
 """An absorber as a target for the samplers."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from hpcvp.absorber import relabelling
 from hpcvp.absorber.fingerprint import fingerprint
 from hpcvp.absorber.fitting.checks import check_atomic_data
-from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
+from hpcvp.absorber.fitting.levenberg_marquardt import descend, describe_fit
 from hpcvp.absorber.interlopers import own_components
 from hpcvp.absorber.kernel import matrices
 from hpcvp.absorber.kernel.likelihood import Likelihood
@@ -17,6 +17,7 @@ from hpcvp.absorber.model.clouds import find_clouds
 from hpcvp.absorber.model.components import CONSTANTS, Component, Model
 from hpcvp.absorber.sweep import AbsorberMoves
 from hpcvp.arrays import Floats, some_of
+from hpcvp.sampling.descent import Descent
 from hpcvp.sampling.prior import gaussian_terms
 from hpcvp.sampling.target import Quantities, Target
 from hpcvp.sampling.team import Team
@@ -46,6 +47,8 @@ class AbsorberTarget(Target):
 
     has_gradient = True
     moves: AbsorberMoves
+    resumed_descent: Descent | None = None
+    watch_descent: Callable[[Descent], None] = staticmethod(lambda descent: None)
 
     def __init__(self, likelihood: Likelihood, start: Floats | None = None) -> None:
         """`start` gives other starting values than the model's own."""
@@ -68,7 +71,9 @@ class AbsorberTarget(Target):
         return fingerprint(self.likelihood, self.written)
 
     def optimise(self, rng: np.random.Generator) -> Floats:
-        best = minimise(self.likelihood, self.written, poll=self.poll)
+        best, _ = descend(
+            self.likelihood, self.written, poll=self.poll, resumed=self.resumed_descent, watch=self.watch_descent
+        )
         check_atomic_data(self.likelihood, best)
         return best
 

@@ -9,25 +9,34 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
+from hpcvp.api.first_fit import FirstFit
 from hpcvp.ensemble import loop, signals
 from hpcvp.ensemble.state import LEAST_STORED, RunState
 from hpcvp.ensemble.world import World
 from hpcvp.errors import InputError
-from hpcvp.files import write_json
+from hpcvp.files import refuse_foreign, write_json
 from hpcvp.jit.compiling import cpu_type
 from hpcvp.results import blinding, checkpoint, hdf5, migrations
 from hpcvp.results.assembly import Findings, Sample, assemble
-from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML, CHECKPOINT, POSTERIOR, STATUS, SUMMARY
+from hpcvp.results.folder import (
+    BEST_FIT_13,
+    BEST_FIT_TOML,
+    CHECKPOINT,
+    FIRST_FIT,
+    POSTERIOR,
+    STATUS,
+    STATUS_MARK,
+    SUMMARY,
+)
 from hpcvp.results.lock import Lock, locked
 from hpcvp.results.statistics import plain
 from hpcvp.sampling.methods import method_class
 from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.target import Target
 from hpcvp.sampling.team import Team
-from hpcvp.settings import Settings
+from hpcvp.settings import Settings, merged_settings
 
 LEAST_CHAINS = 4
 MOST_STORED_BYTES = 4e9
@@ -45,15 +54,6 @@ class Problem:
     sampler: Mapping[str, Any] = field(default_factory=dict)  # settings from its config
     # The problem to run instead, given the merged settings and the identity of the folder's run, if it has one.
     choose: "Callable[[Settings, Mapping[str, str] | None], Problem] | None" = None
-
-
-def merged_settings(*layers: Mapping[str, Any]) -> Settings:
-    """Later layers win; None means not given."""
-    try:
-        return Settings(**{key: value for layer in layers for key, value in layer.items() if value is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{str(first['loc'][0]).replace('_', '-')} = {first['input']!r}: {first['msg']}.") from error
 
 
 def _status(name: str, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
@@ -92,6 +92,8 @@ class _Root:
         self.identity = dict(problem.target.fingerprint()) | {
             key: str(getattr(settings, key)) for key in ("method", "seed", *keys)
         }
+        refuse_foreign(folder / STATUS, STATUS_MARK)
+        blinding.offset_of(folder)  # refuses a copy that has lost its offset, before any work
         self.state = self._resumed()
 
     def _resumed(self) -> RunState | None:
@@ -126,10 +128,11 @@ class _Root:
             )
         blinding.blind(self.folder, offset_ppm)
 
-    def best_fit(self) -> np.ndarray:
-        return (
-            self.state.start if self.state else self.problem.target.optimise(np.random.default_rng(self.settings.seed))
-        )
+    def best_fit(self, progress: Progress | None) -> np.ndarray:
+        if self.state:
+            return self.state.start
+        first_fit = FirstFit(self.problem.name, self.folder, self.identity, self.settings, progress)
+        return first_fit.minimum_of(self.problem.target)
 
     def coordinator(self, method: Method, teams: int, progress: Progress | None) -> loop.Coordinator:
         self.state = self.state or loop.begin(method, self.identity, self.settings.chains or max(LEAST_CHAINS, teams))
@@ -144,6 +147,7 @@ class _Root:
     def save(self, state: RunState) -> None:
         self.lock.confirm()
         checkpoint.save(self.folder / CHECKPOINT, state)
+        (self.folder / FIRST_FIT).unlink(missing_ok=True)
         write_json(self.folder / STATUS, self.status("running"))
 
     def finish(self, method: Method, launch: dict[str, Any]) -> dict[str, Any]:
@@ -234,7 +238,7 @@ def run_problem(
             method_class(settings.method, target)(target, settings, Team()).rehearse()
 
         root: Any = world.on_all(open_folder)
-        start = world.on_root(lambda: root.best_fit())
+        start = world.on_root(lambda: root.best_fit(progress))
         world.root_first(prepare)
         method = method_class(settings.method, target)(target, settings, team)
         coordinator = world.on_all(lambda: root and root.coordinator(method, role.teams, progress))

@@ -28,8 +28,7 @@ def _export_best_fit(model: "Model", findings: Findings, folder: Path) -> None:
         # A sealed file's paths must start from the run's folder, where unblinding will put it.
         path = (folder.parent if folder.name == SEALED else folder) / name
         try:
-            write_model(best, path)
-            path.replace(folder / name)
+            write_model(best, path, held_at=folder / name)
         except CannotWrite:
             raise
         except InputError as error:  # a fort.13 cannot hold every model

@@ -10,6 +10,7 @@ from typer import Exit
 
 from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.cli.streams import relay_pipes
+from hpcvp.ensemble.interactive import in_interactive_step
 from hpcvp.ensemble.world import World, launched_ranks
 from hpcvp.errors import InputError
 
@@ -38,8 +39,11 @@ def relaunch(ranks: int | None) -> None:
         )
     if ranks > 1:
         mpiexec = find_mpiexec()
+        environment = os.environ | {RELAUNCHED: "1"}
+        if in_interactive_step():  # mpiexec calls srun, which would wait for the cores that the shell holds
+            environment["SLURM_OVERLAP"] = "1"
         relay_pipes()
-        os.execve(mpiexec, [mpiexec, "-n", str(ranks), *OWN_COMMAND, *sys.argv[1:]], os.environ | {RELAUNCHED: "1"})
+        os.execve(mpiexec, [mpiexec, "-n", str(ranks), *OWN_COMMAND, *sys.argv[1:]], environment)
 
 
 def exit_together(world: World, status: int) -> NoReturn:

@@ -45,7 +45,8 @@ Seed = Annotated[int | None, Option(help="With the same --chains, it gives the s
 Chains = Annotated[int | None, Option(help="Independent chains. Default: 4, or one for each rank if that is more.")]
 TargetEss = Annotated[int | None, Option(help="Independent draws wanted of Δα/α. Default: 400.")]
 MaxTime = Annotated[
-    float | None, Option(metavar="SECONDS", help="Stop after this much sampling, counting all resumptions.")
+    float | None,
+    Option(metavar="SECONDS", help="Stop after this much sampling, over all resumptions. The first fit is extra."),
 ]
 RanksPerChain = Annotated[
     int | None, Option(help="Ranks that share each chain's work: its tries, or a large model's gradients. Default: 1.")

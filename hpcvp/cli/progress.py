@@ -10,6 +10,9 @@ LOG_SECONDS = 30.0
 
 
 def status_line(status: dict[str, Any]) -> str:
+    if status["stage"] == "first fit":
+        count = f"iteration {status['sweep']} of at most {status['next_check']}"
+        return f"{status['seconds']:.0f} s, first fit, {count}, χ² {status['chi2'][0]:.1f}"
     line = f"{status['seconds']:.0f} s, {status['stage']}, sweep {status['sweep']} of {status['next_check']}"
     if status["ess"] is not None:
         line += f", ESS {status['ess']:.0f} of {status['target_ess']}, R-hat {status['rhat'] or float('inf'):.3f}"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
+from hpcvp.ensemble.interactive import in_interactive_step
 from hpcvp.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
@@ -161,6 +162,8 @@ class World:
 
 def launched_ranks() -> tuple[str, int]:
     """The variable in which a launcher states its number of ranks, and that number."""
+    if in_interactive_step():
+        return "", 1
     return next(((name, int(os.environ[name])) for name in LAUNCHER_SIZES if name in os.environ), ("", 1))
 
 
@@ -178,7 +181,7 @@ def launched_rank() -> int:
 def everyone() -> World:
     """All the ranks that the launcher started, or this process alone."""
     variable, expected = launched_ranks()
-    unknown_launcher = not variable and any(name in os.environ for name in LAUNCHER_SIGNS)
+    unknown_launcher = not (variable or in_interactive_step()) and any(name in os.environ for name in LAUNCHER_SIGNS)
     if expected == 1 and not unknown_launcher and "mpi4py.MPI" not in sys.modules:
         return World()
     try:

@@ -130,6 +130,7 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
             row["sd_scaled"] = posterior["sd"] * math.sqrt(best_chi2 / ndf)
             sentences += _constant_sentences(symbol_of(parameter.name, row), row | posterior, summary, converged)
     summary["findings"] = sentences + left_out_lines(likelihood)[:5]
+    summary["warnings"] = list(model.warnings)
 
     gaussian = np.array([parameter.gaussian or (np.nan, np.nan) for parameter in model.free])
     priors = {

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hpcvp import __version__
 from hpcvp.arrays import Floats
 from hpcvp.ensemble import root
 from hpcvp.ensemble.state import RunState, StageRecord
@@ -21,7 +22,7 @@ from hpcvp.sampling.methods.base import Method
 from hpcvp.sampling.move_log import COLUMNS
 from hpcvp.sampling.target import Target
 
-LIBRARIES = ("hpcvp", "numpy", "scipy", "numba", "h5py", "mpi4py", "arviz-stats")
+LIBRARIES = ("numpy", "scipy", "numba", "h5py", "mpi4py", "arviz-stats")
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def _provenance(state: RunState, method: Method, launch: Tree) -> Tree:
     return launch | {
         "written": datetime.now(UTC).isoformat(timespec="seconds"),
         "python": platform.python_version(),
-        "versions": {name: version(name) for name in LIBRARIES},
+        "versions": {"hpcvp": __version__} | {name: version(name) for name in LIBRARIES},
         "settings": method.settings.model_dump(),
         "tuning": method.tuning_record(),
         "fingerprint": state.identity,
@@ -167,6 +168,7 @@ def assemble(
         "headline": target.headline or target.names,
         "blinded": False,
         "simulated": False,
+        "warnings": [],
         "start_chi2": -2 * target.log_likelihood(state.start),
         "best_chi2": -2 * best[-1],
         **findings.summary,

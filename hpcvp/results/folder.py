@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 POSTERIOR, SUMMARY, CHECKPOINT, STATUS = "posterior.h5", "summary.json", "checkpoint.h5", "status.json"
 BEST_FIT_TOML, BEST_FIT_13 = "best_fit.toml", "best_fit.13"
+FIRST_FIT = "checkpoint.first_fit.json"  # until there is a checkpoint
 PAGE, ASSETS = "report.html", "report"
 WRITTEN = ".written"  # among the assets: the names of the last report's files
 # Text that every release has put in these files, by which they are told from a user's own.

@@ -1,6 +1,7 @@
 """Jobs on a real SLURM."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -140,3 +141,13 @@ def test_scaling_keeps_to_its_allocation(slurm):
     count = [sys.executable, "-c", "from hpcvp.cluster.allocation import *; print(available_cores())"]
     for request, cores in ((["-n1"], "1"), (["-n3"], "3"), (["-c3"], "3")):
         assert slurm.ask("salloc", "--quiet", *request, *count) == cores
+
+
+def test_commands_typed_into_a_shell_under_srun_are_not_ranks(slurm, tmp_path):
+    run = shlex.join([*HPCVP, "run", str(write_model(tmp_path / "m.toml")), "--as-written", "--out"])
+    # --pty needs a terminal. With `set -m`, the shell starts commands as an interactive one does.
+    shell = f"set -m; [ $SLURM_PROCID = 1 ] || {{ {run} one; {run} two -n 2; true; }}"
+    terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:], stdin_read=lambda _: b'')"]
+    printed = slurm.ask(*terminal, "srun", "--mpi=pmi2", "-n2", "--pty", "bash", "-c", shell, cwd=tmp_path)
+    assert printed.count(": converged") == 2, printed
+    assert [hpcvp.read_summary(tmp_path / name)["ranks"] for name in ("one", "two")] == [1, 2]

@@ -11,6 +11,7 @@ from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.kernel.matrices import Matrix
 from hpcvp.absorber.model.components import Kind
 from hpcvp.arrays import Flags, Floats
+from hpcvp.sampling.descent import Descent
 from hpcvp.sampling.prior import gaussian_terms
 
 MAX_ITERATIONS = 500
@@ -65,16 +66,26 @@ def natural_steps(likelihood: Likelihood) -> Floats:
 
 
 def descend(
-    likelihood: Likelihood, start: Floats, iterations: int = MAX_ITERATIONS, poll: Callable[[], None] = lambda: None
+    likelihood: Likelihood,
+    start: Floats,
+    iterations: int = MAX_ITERATIONS,
+    poll: Callable[[], None] = lambda: None,
+    *,
+    resumed: Descent | None = None,
+    watch: Callable[[Descent], None] = lambda descent: None,
 ) -> tuple[Floats, bool]:
-    """Towards the minimum of `objective` nearest `start`, and whether it was reached. `poll` may raise."""
+    """Towards the minimum of `objective` nearest `start`, and whether it was reached. `poll` may raise.
+
+    `watch` gets the state before each iteration, which a later call can take up as `resumed`.
+    """
     lower, upper = likelihood.density.prior.lower, likelihood.density.prior.upper
-    x = np.clip(start, lower, upper)
+    x = resumed.x if resumed else np.clip(start, lower, upper)
     # Damping in the Hessian's own units would fling a faded component across its prior.
     natural = natural_steps(likelihood)
-    damping = 10.0
-    history = [objective(likelihood, x)]
-    for _ in range(iterations):
+    damping = resumed.damping if resumed else 10.0
+    history = list(resumed.costs) if resumed else [objective(likelihood, x)]
+    for _ in range(len(history) - 1, iterations):
+        watch(Descent(x, damping, tuple(history), iterations))
         poll()
         gradient = likelihood.gradient(x)
         _, prior_slopes, prior_curvature = _prior_terms(likelihood, x)

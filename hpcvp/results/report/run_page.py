@@ -141,4 +141,5 @@ def run_page(result: Result, corner: Sequence[str] | None = None) -> Page:
         _headlines(summary),
         _findings(summary),
         sections,
+        summary.get("warnings", ()),
     )
