@@ -16,6 +16,7 @@ import hpcvp
 from hpcvp.formats import builtin_atomic_data
 
 COVERAGE_A = (3150.0, 9800.0)
+SHORTEST_REST_A = 1500.0  # bluer lines usually lie in the forest
 WINDOW_KMS = 1500.0  # of spectrum on each side of a transition
 WINGS_KMS = 300.0  # further from a cloud than this, its optical depth is below 1e-4
 STEPS_PER_PIXEL = 7
@@ -102,17 +103,14 @@ def _measurable_clouds(rng):
             return clouds
 
 
-def _covered_transitions(ions, redshift):
-    atomic = builtin_atomic_data()
-    every = [transition for ion in ions for transition in atomic.transitions(ion)]
-    return [
-        t for t in every if t.wavelength_a > 1500 and COVERAGE_A[0] < t.wavelength_a * (1 + redshift) < COVERAGE_A[1]
-    ]
+def _transitions(ions):
+    return [transition for ion in ions for transition in builtin_atomic_data().transitions(ion)]
 
 
 def _windows(transitions, redshift, pixel_kms):
-    """Runs of pixels about the transitions, as c·ln(λ/Å) on one even grid."""
-    centres = [round(C * np.log(t.wavelength_a * (1 + redshift)) / pixel_kms) for t in transitions]
+    """Runs of pixels about the covered transitions, as c·ln(λ/Å) on one even grid."""
+    centres_a = [t.wavelength_a * (1 + redshift) for t in transitions if t.wavelength_a > SHORTEST_REST_A]
+    centres = [round(C * np.log(a) / pixel_kms) for a in centres_a if COVERAGE_A[0] < a < COVERAGE_A[1]]
     half = round(WINDOW_KMS / pixel_kms)
     pixels = np.unique(np.add.outer(centres, np.arange(-half, half + 1)))
     return [run * pixel_kms for run in np.split(pixels, np.flatnonzero(np.diff(pixels) > 1) + 1)]
@@ -160,7 +158,7 @@ def absorber(seed):
     redshift = round(rng.uniform(0.5, 2.3), 5)
     dalpha_ppm = rng.choice([-1, 1]) * rng.uniform(2, 20)
     clouds = _measurable_clouds(rng)
-    transitions = _covered_transitions(clouds[0].log_n, redshift)
+    transitions = _transitions(clouds[0].log_n)
 
     fwhm_kms = round(rng.uniform(5, 8), 2)
     pixel_kms = fwhm_kms / rng.uniform(2.4, 4)
