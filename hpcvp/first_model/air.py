@@ -44,11 +44,16 @@ def _rounding_kms(z: float) -> float:
 def _least_gain_to_refuse(selection: Selection) -> float:
     """The further the lines' place speaks for air, the less their spacing must."""
     grid, shape, request = selection.grid, selection.shape, selection.request
+    reach_kms = _rounding_kms(request.z) + request.element_kms
+
+    def absorbs_at(v_kms: float) -> bool:
+        return bool(shape[np.abs(grid - v_kms) < reach_kms].max(initial=0) > FAINT_SHARE * shape.max())
+
     middles_kms = grid[shape.argmax()], shape @ grid / shape.sum()
-    if not any(AIR_RANGE_KMS[0] < v < AIR_RANGE_KMS[1] for v in middles_kms):
-        return CLEAR_GAIN
-    at_redshift = np.abs(grid) < _rounding_kms(request.z) + request.element_kms
-    return PLAIN_GAIN if shape[at_redshift].max(initial=0) > FAINT_SHARE * shape.max() else -PLAIN_GAIN
+    centred_as_in_air = any(AIR_RANGE_KMS[0] < v < AIR_RANGE_KMS[1] for v in middles_kms)
+    if absorbs_at(0.0):
+        return PLAIN_GAIN if centred_as_in_air else CLEAR_GAIN
+    return -PLAIN_GAIN if centred_as_in_air or absorbs_at(AIR_SHIFT_KMS) else CLEAR_GAIN
 
 
 def refuse_air(selection: Selection, fitter: Fitter, draft: Draft) -> None:
