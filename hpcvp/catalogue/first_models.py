@@ -8,6 +8,7 @@ from hpcvp.catalogue.entries import BareSpectrum
 from hpcvp.errors import InputError
 from hpcvp.files import write_json
 from hpcvp.formats.text import sha256_of
+from hpcvp.formats.vpfit.atom import read_atom
 from hpcvp.results.folder import read_json
 
 CONFIG = "first_model.toml"
@@ -20,7 +21,7 @@ Request = dict[str, Any]
 def request_of(spectrum: BareSpectrum, atom: Path | None) -> Request:
     """All that decides what `init` writes. Files count by their content, so that they can be moved."""
     try:
-        files = {"spectrum": sha256_of(spectrum.file), "atom": sha256_of(atom) if atom else None}
+        files = {"spectrum": sha256_of(spectrum.file), "atom": read_atom(atom).sha256 if atom else None}
     except OSError as error:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}.") from None
     return files | {"z": spectrum.z, "fwhm_kms": spectrum.fwhm_kms, "z_em": spectrum.z_em}

@@ -28,7 +28,8 @@ ModelFile = Annotated[
 ]
 Folder = Annotated[Path, Argument(metavar="DIR", help="The --out folder of a run.")]
 Atom = Annotated[
-    Path | None, Option(metavar="FILE", help="VPFIT's atom.dat. Default: ATOMDIR, one near the model, or built in.")
+    Path | None,
+    Option(metavar="FILE", help="An atom.dat, or built-in. Default: ATOMDIR, one near the model, built-in."),
 ]
 Setup = Annotated[
     Path | None, Option(metavar="FILE", help="VPFIT's vp_setup.dat. Default: VPFSETUP, or one near the model.")
