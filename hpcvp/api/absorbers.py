@@ -22,6 +22,13 @@ SIMULATED_MODEL = "model.toml"
 UNSETTLED = f"NOT A MINIMUM: χ² was still falling after {MAX_ITERATIONS} iterations. Write it with --out, and fit that."
 
 
+def _with_warnings_of_spectra(model: Model) -> Model:
+    """A model has the warnings of the files that it read, but not those of spectra made from arrays."""
+    of_spectra = dict.fromkeys(text for region in model.regions if region.spectrum for text in region.spectrum.warnings)
+    unsaid = [text for text in of_spectra if not any(warning.endswith(text) for warning in model.warnings)]
+    return replace(model, warnings=(*model.warnings, *unsaid)) if unsaid else model
+
+
 def load_model(source: Source, atom: File = None, setup: File = None) -> Model:
     """Read a TOML config or a VPFIT file. A config that only describes a simulation gets its spectra here."""
     model = source if isinstance(source, Model) else formats.load_model(source, atom, setup)
@@ -32,7 +39,7 @@ def load_model(source: Source, atom: File = None, setup: File = None) -> Model:
                 "Name a file for every spectrum, or for none."
             )
         return simulated(model, model.simulation)
-    return model
+    return _with_warnings_of_spectra(model)
 
 
 def checked_likelihood(source: Source, atom: File = None, setup: File = None, *, to_vary: bool = False) -> Likelihood:
