@@ -7,7 +7,6 @@ from hpcvp.cli import streams
 from hpcvp.ensemble import signals
 
 RESUMABLE_COMMANDS = ("run", "catalogue", "paper", "demo")
-OWN_COMMAND = (sys.executable, "-P", "-m", "hpcvp")  # -P: no file in the working folder stands in for a module
 
 
 def main() -> None:

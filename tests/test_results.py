@@ -15,6 +15,7 @@ from hpcvp.absorber.fitting.levenberg_marquardt import describe_fit, minimise
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.ensemble.state import Trace
+from hpcvp.results.report.run_page import run_page
 from hpcvp.results.text import as_text
 
 
@@ -45,6 +46,20 @@ def test_the_file_records_how_it_was_made(folder):
     assert result.priors["lower"][result.priors["names"].index("b_0")] == pytest.approx(0.5)
     assert result.stages[-1]["covariance"].shape == (13, 13)
     assert len(result.provenance["atomic_data_sha256"]) == 64
+
+
+def test_each_move_is_on_record_for_each_chain_and_stage_with_the_tuning(folder):
+    result = hpcvp.load_result(folder)
+    cooling, sampling = result.stages[0], result.stages[-1]
+    paths = cooling["moves"]["whole Hamiltonian path"]
+    assert paths["tried"].tolist() == [cooling["steps"] * cooling["replicas"]] * 4
+    assert (paths["accepted"] + paths["diverged"] < paths["tried"]).all() and (paths["seconds"] > 0).all()
+    shaped = result.summary["stages"][-1]["moves"]["shaped Hamiltonian path"]
+    assert shaped["tried"] == 4 * sampling["steps"]
+    assert shaped["accepted"] / shaped["tried"] == pytest.approx(result.summary["acceptance"])
+    assert result.provenance["tuning"]["plan"]["cooling_sweeps"] == cooling["steps"]
+    (table,) = next(section.parts for section in run_page(result).sections if section.title == "Moves")
+    assert {"swap", "split-merge", "replica exchange"} < {row[1] for row in table.rows}
 
 
 def test_a_gaussian_posterior_confirms_the_optimiser(folder):

@@ -136,6 +136,7 @@ class _Root:
 
     def coordinator(self, method: Method, teams: int, progress: Progress | None) -> loop.Coordinator:
         self.state = self.state or loop.begin(method, self.identity, self.settings.chains or max(LEAST_CHAINS, teams))
+        migrations.fit_step_sizes(self.state.chains, len(method.first_step_sizes()))
         return loop.Coordinator(
             self.state, method, self.save, lambda _: progress(self.status("running")) if progress else None
         )

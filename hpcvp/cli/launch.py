@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from typer import Exit
 
-from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.cli.streams import relay_pipes
 from hpcvp.ensemble.interactive import in_interactive_step
 from hpcvp.ensemble.world import World, launched_ranks
 from hpcvp.errors import InputError
+from hpcvp.own_command import OWN_COMMAND
 
 RELAUNCHED = "HPCVP_RELAUNCHED"
 

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.cluster.job import Job
 from hpcvp.files import safe_name
+from hpcvp.own_command import OWN_COMMAND
 
 SIGNATURE = "#SBATCH --job-name=hpcvp-"  # in every script
 # These decide what a run reads, and some sites give a job none of the submitter's variables.

@@ -120,7 +120,8 @@ class Coordinator:
         self.stop = any(reply.stop for reply in replies)
 
     def decide(self) -> Command:
-        state, method = self.state, self.method
+        state = self.state
+        method = self.method
         state.seconds = time.monotonic() - self.clock_zero
         out_of_time = state.seconds >= (method.settings.max_time or np.inf) and root.has_enough_to_show(state)
         if state.sweep >= state.next_check and not root.has_converged(state, method):

@@ -16,7 +16,9 @@ COSINE_SERIES = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, -1, -
 @inlined
 def _sine_and_cosine(angle: float) -> tuple[float, float]:
     """For angles from -π to π, by Taylor series in half the angle."""
-    square, sine, cosine = angle * angle / 4, 0.0, 0.0
+    square = angle * angle / 4
+    sine = 0.0
+    cosine = 0.0
     for k in range(len(SINE_SERIES)):
         sine, cosine = sine * square + SINE_SERIES[k], cosine * square + COSINE_SERIES[k]
     sine *= angle / 2
@@ -38,7 +40,8 @@ def eccentric_anomaly(mean_anomaly: float, e: float) -> tuple[float, float]:
     m = mean_anomaly - TURN * np.rint(mean_anomaly * (1 / TURN))
     alpha = (3 * math.pi**2 + 1.6 * math.pi / (1 + e) * (math.pi - abs(m))) * (1 / (math.pi**2 - 6))
     d = 3 * (1 - e) + alpha * e
-    q, r = 2 * alpha * d * (1 - e) - m * m, 3 * alpha * d * (d - 1 + e) * m + m * m * m
+    q = 2 * alpha * d * (1 - e) - m * m
+    r = 3 * alpha * d * (d - 1 + e) * m + m * m * m
     w = _two_thirds_power(abs(r) + math.sqrt(q * q * q + r * r))
     guess = (2 * r * w / (w * w + w * q + q * q) + m) / d
     sine, cosine = _sine_and_cosine(guess)

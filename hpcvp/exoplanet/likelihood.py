@@ -27,26 +27,42 @@ def packed(days_since_epoch: Floats, velocity_ms: Floats, error_ms: Floats) -> F
 def _log_likelihood(address: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
     data = numba.carray(doubles_at(address + 8), (5, int(doubles_at(address)[0])))
     times, velocities, variances, sines, cosines = data[0], data[1], data[2], data[3], data[4]
-    systemic, jitter, amplitude, e, rate = x[0], x[1], x[2], x[4], TURN * math.exp(-x[5])
-    sin_w, cos_w, at_epoch = math.sin(x[3]), math.cos(x[3]), TURN * x[6] - x[3]
-    total, product = 0.0, 1.0
+    systemic = x[0]
+    jitter = x[1]
+    amplitude = x[2]
+    e = x[4]
+    rate = TURN * math.exp(-x[5])
+    sin_w = math.sin(x[3])
+    cos_w = math.cos(x[3])
+    at_epoch = TURN * x[6] - x[3]
+    total = 0.0
+    product = 1.0
     by_v = by_s = by_k = by_f = by_e = by_m = by_rate = 0.0
     true_anomalies(times, rate, at_epoch, e, sines, cosines)
     for i, time in enumerate(times):
-        sin_f, cos_f, variance = sines[i], cosines[i], variances[i] + jitter * jitter
+        sin_f = sines[i]
+        cos_f = cosines[i]
+        variance = variances[i] + jitter * jitter
         shape = (cos_f + e) * cos_w - sin_f * sin_w
-        residual, weight = velocities[i] - systemic - amplitude * shape, 1 / variance
+        residual = velocities[i] - systemic - amplitude * shape
+        weight = 1 / variance
         pull = residual * weight
         total += residual * pull
         product *= TURN * variance
         if not 1e-100 < product < 1e100:  # one logarithm serves many observations
-            total, product = total + math.log(product), 1.0
+            total += math.log(product)
+            product = 1.0
         if is_null(gradient):
             continue
         along_f = -pull * amplitude * (sin_f * cos_w + cos_f * sin_w)
         along_m = along_f * (1 + e * cos_f) ** 2
-        by_v, by_s, by_k, by_f = by_v + pull, by_s + pull * pull - weight, by_k + pull * shape, by_f + along_f
-        by_e, by_m, by_rate = by_e + along_f * sin_f * (2 + e * cos_f), by_m + along_m, by_rate + along_m * time
+        by_v += pull
+        by_s += pull * pull - weight
+        by_k += pull * shape
+        by_f += along_f
+        by_e += along_f * sin_f * (2 + e * cos_f)
+        by_m += along_m
+        by_rate += along_m * time
     if not is_null(gradient):
         stretch = (1 - e * e) ** -1.5
         gradient[0], gradient[1], gradient[2] = by_v, jitter * by_s, by_k

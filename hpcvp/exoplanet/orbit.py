@@ -67,7 +67,8 @@ def simulated(orbit: Orbit, campaign: Campaign) -> Velocities:
     """The orbit at its own values, plus Gaussian noise of variance σ² + s²."""
     from hpcvp.exoplanet.kepler import velocity_curve
 
-    rng, values = np.random.default_rng(campaign.seed), np.array([orbit.values[name] for name in NAMES])
+    rng = np.random.default_rng(campaign.seed)
+    values = np.array([orbit.values[name] for name in NAMES])
     if orbit.data:
         time_days, error_ms = orbit.data.time_days, orbit.data.error_ms
     else:

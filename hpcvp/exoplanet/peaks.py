@@ -10,9 +10,12 @@ from hpcvp.exoplanet.orbit import PERIOD, Velocities
 from hpcvp.sampling.density import Density, evaluate
 from hpcvp.sampling.moves import one_at_a_time
 
-OVERSAMPLING, CANDIDATES, AT_ONCE = 8, 8, 500_000
+OVERSAMPLING = 8
+CANDIDATES = 8
+AT_ONCE = 500_000
 MULTIPLES = (1, 2, 3)  # an eccentric orbit may show most power at a harmonic
-CLIMBING_BETAS, CLIMBING_PASSES = (0.3, 1.0, 10.0), 15
+CLIMBING_BETAS = (0.3, 1.0, 10.0)
+CLIMBING_PASSES = 15
 NEGLIGIBLE = 25.0  # in log-likelihood below the highest
 
 
@@ -29,10 +32,12 @@ class Peak(NamedTuple):
 
 def _sinusoids(time: Floats, data: Velocities, frequencies: Floats) -> Floats:
     """Least-squares fits (frequency, [drop in χ², constant, cosine, sine]): a periodogram with a floating mean."""
-    angles, weights = 2 * np.pi * frequencies[:, None] * time, data.error_ms**-2
+    angles = 2 * np.pi * frequencies[:, None] * time
+    weights = data.error_ms**-2
     mean = np.average(data.velocity_ms, weights=weights)
     basis = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], axis=1)
-    normal, overlap = (basis * weights) @ basis.swapaxes(1, 2), basis @ (weights * (data.velocity_ms - mean))
+    normal = (basis * weights) @ basis.swapaxes(1, 2)
+    overlap = basis @ (weights * (data.velocity_ms - mean))
     fits = np.linalg.solve(normal + 1e-9 * weights.sum() * np.eye(3), overlap[..., None])[..., 0]
     return np.column_stack([(fits * overlap).sum(axis=1), fits + np.array([mean, 0, 0])])
 
@@ -47,7 +52,8 @@ def _guesses(density: Density, time: Floats, data: Velocities) -> list[Floats]:
     guesses = []
     for rank, i in enumerate(tops[np.argsort(-fits[tops, 0])][:CANDIDATES]):
         _, mean, cosine, sine = fits[i]
-        longitude, jitter = math.atan2(-sine, cosine) / (2 * np.pi) % 1, np.median(data.error_ms)
+        longitude = math.atan2(-sine, cosine) / (2 * np.pi) % 1
+        jitter = np.median(data.error_ms)
         for multiple in MULTIPLES if rank < 3 else (1,):
             x = [mean, jitter, math.hypot(cosine, sine), 0.0, 0.1, math.log(multiple / frequencies[i]), longitude]
             guesses.append(np.clip(x, density.prior.lower, density.prior.upper))
@@ -71,7 +77,9 @@ def _polished(density: Density, x: Floats, scales: Floats) -> Floats:
 
 def _covariance(density: Density, x: Floats, scales: Floats) -> Floats:
     """The inverse Hessian, held within the prior's own width where the data say nothing."""
-    above, below, columns = np.empty(len(x)), np.empty(len(x)), []
+    above = np.empty(len(x))
+    below = np.empty(len(x))
+    columns = []
     for step in 1e-5 * np.diag(scales):
         evaluate(density, x + step, above)
         evaluate(density, x - step, below)
@@ -83,7 +91,8 @@ def _covariance(density: Density, x: Floats, scales: Floats) -> Floats:
 
 def find_peaks(density: Density, time: Floats, data: Velocities, scales: Floats) -> list[Peak]:
     """Highest first. `time` is from the epoch, and `scales` are rough widths of a peak. Every rank finds the same."""
-    rng, climbed = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    climbed = []
     for x in _guesses(density, time, data):
         value = evaluate(density, x)
         for beta in CLIMBING_BETAS:

@@ -88,7 +88,9 @@ def _sentences(summary: dict[str, Any], converged: bool) -> list[str]:
 
 
 def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
-    likelihood, model, fit = target.likelihood, target.model, target.fit
+    likelihood = target.likelihood
+    model = target.model
+    fit = target.fit
     best = deepest_minimum(target, sample)
     objections = _far_above_the_minimum(target, sample, best)
     converged = sample.converged and not objections
@@ -118,7 +120,8 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     parameters = {name: {key: column[i] for key, column in columns.items()} for i, name in enumerate(target.names)}
     sentences = _sentences(summary, converged)
     for i, parameter in enumerate(model.free):
-        row, posterior = parameters[parameter.name], sample.parameters[parameter.name]
+        row = parameters[parameter.name]
+        posterior = sample.parameters[parameter.name]
         row["kind"] = str(parameter.kind)
         if parameter.kind in CONSTANTS:
             row |= statistics.shape_of(sample.draws[..., i], posterior["ess"])

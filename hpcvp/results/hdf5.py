@@ -22,7 +22,8 @@ from hpcvp.files import write_atomically
 
 FORMAT_VERSION = 4
 FIRST_WITH_CHECKSUM = 4
-CHECKSUM_MARK, CHECKSUM_LENGTH = b"\nhpcvp sha256 ", 64
+CHECKSUM_MARK = b"\nhpcvp sha256 "
+CHECKSUM_LENGTH = 64
 SECTOR_NUMBERS = 64  # doubles in the least that a disk loses
 T = TypeVar("T")
 Tree = dict[str, Any]  # of arrays, numbers, strings, trees, and lists of trees or strings

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hpcvp.results.hdf5 import Tree, refuse_holes
+from hpcvp.sampling.chain import Chain
 from hpcvp.sampling.target import Target
 
 if TYPE_CHECKING:
@@ -87,6 +88,13 @@ def upgraded_state(tree: Tree, version: int) -> Tree:
     for step in _STEPS[version - 1 :]:
         step(tree)
     return tree
+
+
+def fit_step_sizes(chains: list[Chain], count: int) -> None:
+    """Format 1 had one step size for a replica, and up to format 3 a model of 31 or 32 parameters had no blocks."""
+    for chain in chains:
+        if chain.step_sizes.shape[1] != count:
+            chain.step_sizes = np.tile(chain.step_sizes[:, :1], count)
 
 
 class _AsPrinted:

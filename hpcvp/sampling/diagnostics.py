@@ -51,7 +51,8 @@ def _split(draws: Floats) -> Floats:
 def gelman_rubin(draws: Floats) -> Floats:
     """The classical potential scale reduction (Gelman & Rubin 1992)."""
     length = draws.shape[1]
-    within, between = draws.var(axis=1, ddof=1).mean(axis=0), draws.mean(axis=1).var(axis=0, ddof=1)
+    within = draws.var(axis=1, ddof=1).mean(axis=0)
+    between = draws.mean(axis=1).var(axis=0, ddof=1)
     return np.sqrt(
         (length - 1) / length + np.divide(between, within, out=np.full_like(within, np.inf), where=within > 0)
     )

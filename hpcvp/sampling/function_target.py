@@ -29,7 +29,8 @@ def _compiled_caller(function: Any) -> Any:
     """`failure` is a flag followed by the values at which the function first failed."""
 
     def log_likelihood(data: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
-        values, failure = numba.carray(x, count), numba.carray(doubles_at(data), count + 1)
+        values = numba.carray(x, count)
+        failure = numba.carray(doubles_at(data), count + 1)
         try:
             result = float(function(values.copy()))
         except Exception:  # noqa: BLE001 - Python calls it again to report the error

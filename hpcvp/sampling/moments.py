@@ -1,7 +1,7 @@
 """The moments of a stage's draws, which each rank sums for itself, and the covariance that they give.
 
 Draws are whitened by the stage's own Σ and rounded to whole steps. So the sums are exact, and do not depend on the
-order in which ranks and blocks are added up.
+order in which ranks and rounds are added up.
 """
 
 import numpy as np

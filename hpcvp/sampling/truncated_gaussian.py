@@ -20,12 +20,14 @@ class Gaussian(NamedTuple):
 
 def mass(centre: Floats, sd: Floats, lower: Floats, upper: Floats) -> Floats:
     """Of normal distributions between limits. The interval is mirrored into the lower tail, which keeps its digits."""
-    middle, half = -np.abs((lower + upper) / 2 - centre) / sd, (upper - lower) / (2 * sd)
+    middle = -np.abs((lower + upper) / 2 - centre) / sd
+    half = (upper - lower) / (2 * sd)
     return ndtr(middle + half) - ndtr(middle - half)
 
 
 def draw(gaussian: Gaussian, rng: np.random.Generator) -> Floats:
-    x, uniforms = gaussian.centre.copy(), rng.random(len(gaussian.centre))
+    x = gaussian.centre.copy()
+    uniforms = rng.random(len(x))
     for i, sd in enumerate(np.diag(gaussian.factor)):
         below, above = (gaussian.lower[i] - x[i]) / sd, (gaussian.upper[i] - x[i]) / sd
         sign = -1.0 if below + above > 0 else 1.0

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from hpcvp.__main__ import OWN_COMMAND
 from hpcvp.absorber.simulation.example_models import metal_absorber
 from hpcvp.errors import InputError
 from hpcvp.formats import builtin_atomic_data, write_toml
+from hpcvp.own_command import OWN_COMMAND
 from hpcvp.results.folder import read_summary
 from hpcvp.scaling.cases import Case
 

@@ -89,7 +89,8 @@ def autocorrelation_figure(quantities: list[Quantity], result: Result) -> Figure
 
 
 def stages_figure(result: Result) -> Figure:
-    figure, lines = new_figure(4.0), result.summary["stages"]
+    figure = new_figure(4.0)
+    lines = result.summary["stages"]
     (misfit, lengths), (accepted, sizes) = figure.subplots(2, 2, sharex=True)
     x = np.arange(1, len(lines) + 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report import chain_figures, components, exports, quantities, tables, words
 from hpcvp.results.report.corner_figure import corner_figure
-from hpcvp.results.report.page import Animation, Headline, Page, Plot, Section
+from hpcvp.results.report.page import Animation, Headline, Page, Plot, Section, Table
 from hpcvp.results.report.panels import Sheet, sheets_of
 from hpcvp.results.report.posterior_figure import marginals_figure
 from hpcvp.results.report.stack import MOST_SIGMAS, stack_figure
@@ -83,13 +83,27 @@ def _orbit(result: Result) -> Section:
 
 
 def _posterior(result: Result) -> Section:
-    shown, count = quantities.headline(result, quantities.MOST_MARGINALS), len(result.summary["headline"])
+    shown = quantities.headline(result, quantities.MOST_MARGINALS)
+    count = len(result.summary["headline"])
     caption = "The posterior of all chains together."
     if any(is_constant(quantity.row) for quantity in shown):
         caption += " The Gaussian is the optimiser's: the minimum nearest the start, with its plain Hessian error."
     if count > len(shown):
         caption += f" Of {count} quantities, these are the {len(shown)} on which the chains agree least."
     return Section("Posterior", [Plot("posterior", partial(marginals_figure, shown), caption)])
+
+
+def _moves(result: Result) -> list[Section]:
+    """Results from before format 4 have no records of their moves."""
+    rows = []
+    for place, stage in enumerate(result.summary["stages"], 1):
+        for name, move in stage.get("moves", {}).items():
+            shares = [f"{move[key] / move['tried']:.2%}" for key in ("accepted", "diverged")]
+            rows.append([f"{place}. {stage['name']}", name, f"{move['tried']:,.0f}", *shares, f"{move['seconds']:.2f}"])
+    header = ["stage", "move", "tried", "accepted", "diverged", "seconds"]
+    caption = "Summed over all chains and their replicas. A move that is never accepted does nothing for the run."
+    folded = f"Show all {len(rows)} rows" if len(rows) > tables.UNFOLDED_ROWS else ""
+    return [Section("Moves", [Table(header, rows, caption, range(2, 6), folded=folded)])] if rows else []
 
 
 def _chains(result: Result) -> list[Section]:
@@ -107,6 +121,7 @@ def _chains(result: Result) -> list[Section]:
             [Plot("autocorrelation", partial(chain_figures.autocorrelation_figure, traced, result), decay)],
         ),
         Section("Stages", [Plot("stages", partial(chain_figures.stages_figure, result), stages)]),
+        *_moves(result),
     ]
 
 

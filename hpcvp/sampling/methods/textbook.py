@@ -21,7 +21,8 @@ class TextbookMetropolis(LocalMethod):
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
         step_sizes = self.settings.step_fraction * (self.density.prior.upper - self.density.prior.lower)
-        x, current = chain.positions[0], chain.log_likelihoods[0]
+        x = chain.positions[0]
+        current = chain.log_likelihoods[0]
         began = time.perf_counter()
         info = metropolis.run(self.density, x, current, step_sizes, stage.steps_per_draw, chain.rng, draws)
         chain.log_likelihoods[0] = draws[-1, -1]

@@ -63,8 +63,6 @@ class Auto(Method):
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
         if index == 0:
             replicas.begin_stage(self.target, chain, stage)
-        if chain.step_sizes.shape[1] != self.target.moves.step_size_count:  # an earlier release chose other blocks
-            chain.step_sizes = np.tile(chain.step_sizes[:, :1], self.target.moves.step_size_count)
         if stage.name == schedule.MODE_SEARCH:
             return replicas.sample_in_turn(self.target, chain, stage, index, draws[0])
         if stage.name == schedule.COOLING:

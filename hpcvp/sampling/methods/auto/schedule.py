@@ -132,7 +132,8 @@ def survey_of_ladder(ended: Outcome) -> Stage:
 
 
 def survey_of_chosen_runs(ended: Outcome) -> Stage:
-    target, stage = ended.target, ended.stage
+    target = ended.target
+    stage = ended.stage
     starts, dropped = choose_starts(target, stage, ended.pooled)
     return replace(
         survey_from(target, stage, starts),
@@ -182,7 +183,8 @@ def shaped_sampling(ended: Outcome) -> Stage:
 
 
 def rough_sampling(ended: Outcome) -> Stage:
-    target, stage = ended.target, ended.stage
+    target = ended.target
+    stage = ended.stage
     sweeps = least_rough_sweeps(target, len(ended.pooled.draws)) * target.tuning.restart_growth**stage.restarts
     return replace(
         following(stage, SAMPLING, math.ceil(sweeps)),
