@@ -145,14 +145,15 @@ def test_the_harness_fails_multiple_tries_that_leave_out_their_reference_points(
     monkeypatch.setattr(multiple_try, "log_prior", lambda prior, x: 0.0)
     for name in ("run", "radius", "_displace", "_log_sum_exp", "copy_into", "record"):
         monkeypatch.setattr(multiple_try, name, getattr(multiple_try, name).py_func)
+    monkeypatch.setattr("hpcvp.sampling.density.copy_into", multiple_try.copy_into)
 
     def move(x, rng):
-        tries(3)(density, x, rng, DRAWS[:2])
+        tries(8)(density, x, rng, DRAWS[:3])
 
-    seen_counts = {2, 3}
-    assert discrepancy(move, exact_draws(shape), 1000)[0] < SIGMAS
-    seen_counts = {3}
-    assert discrepancy(move, exact_draws(shape), 1000)[0] > SIGMAS
+    seen_counts = {7, 8}
+    assert discrepancy(move, exact_draws(shape), 3000)[0] < SIGMAS
+    seen_counts = {8}
+    assert discrepancy(move, exact_draws(shape), 3000)[0] > SIGMAS
 
 
 def test_radii_follow_the_papers_formula():
