@@ -45,7 +45,7 @@ class Tuning:
     restart_growth: float = 1.3  # of the least length, after each return to warm-up
     trapped_deficit: float = 17.5  # a chain whose mean log-likelihood is so far below another's has its basin weighed
     hopeless_deficit: float = 100.0  # no volume makes up for this
-    negligible_log_weight: float = -8.0  # 5%, and a factor of 150 for the error of the estimate
+    negligible_log_weight: float = -10.0  # 5%, and twice the scatter of the estimate on published fits
     distinct_shift_sd: float = 1.0  # basins whose headline means are further apart differ
     uncovered_shift_sd: float = 2.0  # a basin further from the final mean is not among the final draws
 
