@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from hpcvp.errors import InputError
 
 MAX_CHAINS = 4096
+MARGINALISED = "marginalised model (its priors, or the clouds that are kept)"  # a key of such a run's identity
 
 Method = Literal["auto", "mtm", "metropolis"]
 

@@ -13,7 +13,7 @@ from hpcvp.absorber.modes.jump_plan import JumpPlanner
 from hpcvp.absorber.moves import scaled_hmc, split_merge
 from hpcvp.absorber.moves.anchored_scales import AnchoredScales
 from hpcvp.absorber.moves.cloud_index import index_clouds
-from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, TOLERANCE_FACTOR, Part
+from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, Part, whole_tolerance_factor
 from hpcvp.absorber.moves.step_scales import estimate_scales
 from hpcvp.absorber.moves.velocity_blocks import WHOLE, divide, find_units, inside
 from hpcvp.absorber.search_plan import needs_annealing_runs, plan_search
@@ -23,7 +23,6 @@ from hpcvp.sampling.move_log import MoveLog
 from hpcvp.sampling.move_set import MoveSet
 from hpcvp.sampling.tuning import Tuning
 
-TOLERANCE_PIXELS = 6e4  # tolerance_factor × pixels; the errors of a rough χ² add up over all that a path covers
 LEAST_PATH_STEPS = 12  # and one more for each coordinate
 
 
@@ -53,10 +52,9 @@ class AbsorberMoves(MoveSet):
         self.anchored_scales = AnchoredScales(likelihood, self.scales) if has_long_blend else None
         if has_long_blend:
             self.path_steps[WHOLE] = tuning.long_path_steps
-        tolerance_factor = np.clip(TOLERANCE_PIXELS / likelihood.pixel_count, TOLERANCE_FACTOR / 5, TOLERANCE_FACTOR)
-        self.whole = Part(
-            np.arange(count), np.zeros(0, np.int64), self.blocks.limits[WHOLE], np.ones(count), float(tolerance_factor)
-        )
+        tolerance_factor = whole_tolerance_factor(likelihood.pixel_count)
+        everywhere = self.blocks.limits[WHOLE]
+        self.whole = Part(np.arange(count), tables.every_row, everywhere, np.ones(count), tolerance_factor, True)
 
         step_cost = len(likelihood.lines) + likelihood.pixel_count / 16
         self.plan = plan_search(count, step_cost, int(self.path_steps[WHOLE]), has_long_blend, tuning)

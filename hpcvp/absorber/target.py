@@ -16,7 +16,7 @@ from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.clouds import find_clouds
 from hpcvp.absorber.model.components import CONSTANTS, Component, Model
 from hpcvp.absorber.sweep import AbsorberMoves
-from hpcvp.arrays import Floats, some_of
+from hpcvp.arrays import Flags, Floats, some_of
 from hpcvp.sampling.descent import Descent
 from hpcvp.sampling.prior import gaussian_terms
 from hpcvp.sampling.target import Quantities, Target
@@ -26,12 +26,26 @@ LEAST_SHARED_LINES = 200  # with fewer, messages cost about what a team saves
 VOLUME_DRAWS = 12
 
 
+def total_name(ion: str) -> str:
+    return "total_log_n_" + ion.replace("*", "_star").replace("??", "unidentified")
+
+
+def scaled_residuals(likelihood: Likelihood, draws: Floats, varied: Flags, others: Floats) -> Floats:
+    """(model - flux)/error as (chain, draw, pixel). The coordinates that are not `varied` are taken from `others`."""
+    pixels = likelihood.kernel.pixels
+    result = np.empty((*draws.shape[:2], len(pixels.model)), np.float32)
+    for index in np.ndindex(*draws.shape[:2]):
+        likelihood.chi2(np.where(varied, draws[index], others))
+        result[index] = (pixels.model - pixels.flux) * pixels.inverse_error
+    return result
+
+
 def total_columns(model: Model, components: Iterable[Component], draws: Floats) -> Quantities:
     """Each ion's log of its summed column density, where any of it is free. `draws` is (..., coordinate)."""
     values = dict(zip((parameter.name for parameter in model.free), np.moveaxis(draws, -1, 0), strict=True))
     totals: dict[str, Floats] = {}
     for component in components:
-        name = "total_log_n_" + component.ion.replace("*", "_star").replace("??", "unidentified")
+        name = total_name(component.ion)
         totals[name] = totals.get(name, 0.0) + model.column(component, values)
     return {name: np.log10(total) for name, total in totals.items() if np.ndim(total)}
 
@@ -116,12 +130,7 @@ class AbsorberTarget(Target):
         varied = np.ones(len(self.names), bool)
         if len(self.own) < len(self.model.components):
             varied = np.isin(self.names, [name for c in self.own for name in (*c.own_parameters, c.constant or c.z)])
-        pixels = self.likelihood.kernel.pixels
-        result = np.empty((*draws.shape[:2], len(pixels.model)), np.float32)
-        for index in np.ndindex(*draws.shape[:2]):
-            self.likelihood.chi2(np.where(varied, draws[index], self.start))
-            result[index] = (pixels.model - pixels.flux) * pixels.inverse_error
-        return result
+        return scaled_residuals(self.likelihood, draws, varied, self.start)
 
     def lowest_plausible(self, best_log_likelihood: float) -> float:
         """A Gaussian posterior lies one in χ² above its minimum for each parameter. This allows two, and 40 more."""

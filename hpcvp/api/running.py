@@ -21,11 +21,12 @@ from hpcvp.jit.compiling import cpu_type
 from hpcvp.results import blinding, checkpoint, hdf5, migrations
 from hpcvp.results.assembly import Findings, Sample, assemble
 from hpcvp.results.folder import (
-    BEST_FIT_13,
-    BEST_FIT_TOML,
+    BEST_FIT,
     CHECKPOINT,
     FIRST_FIT,
+    MODEL_SUFFIXES,
     POSTERIOR,
+    REPRESENTATIVE,
     STATUS,
     STATUS_MARK,
     SUMMARY,
@@ -98,7 +99,8 @@ class _Root:
 
     def _resumed(self) -> RunState | None:
         if not (self.folder / CHECKPOINT).exists():
-            for name in (POSTERIOR, SUMMARY, BEST_FIT_TOML, BEST_FIT_13, f"{blinding.SEALED}/{POSTERIOR}"):
+            models = [stem + suffix for stem in (BEST_FIT, REPRESENTATIVE) for suffix in MODEL_SUFFIXES]
+            for name in (POSTERIOR, SUMMARY, *models, f"{blinding.SEALED}/{POSTERIOR}"):
                 if (self.folder / name).exists():
                     raise InputError(
                         f"{self.folder}: holds a result ({name}) but no checkpoint to resume. Choose another --out."

@@ -1,9 +1,11 @@
 """Sampling an absorber, or any log-density. Under mpiexec every rank makes the same call."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hpcvp.api.kinds import is_orbit
 from hpcvp.api.running import Problem, Progress, run_problem
@@ -13,26 +15,55 @@ from hpcvp.errors import CannotWrite, InputError
 from hpcvp.files import write_atomically
 from hpcvp.results.assembly import Findings
 from hpcvp.results.blinding import SEALED
-from hpcvp.results.folder import BEST_FIT_13, BEST_FIT_TOML
+from hpcvp.results.folder import MODEL_SUFFIXES
+from hpcvp.settings import MARGINALISED, Settings
+from hpcvp.symbols import SYMBOLS
 
 if TYPE_CHECKING:
-    from hpcvp.absorber.model.components import Model
+    from hpcvp.absorber.target import AbsorberTarget
     from hpcvp.api.absorbers import File, Source
 
 
-def _export_best_fit(model: "Model", findings: Findings, folder: Path) -> None:
+def _export_models(findings: Findings, folder: Path) -> None:
     from hpcvp.api.absorbers import write_model
 
-    best = model.with_free_values(findings.best_fit)
-    for name in (BEST_FIT_TOML, BEST_FIT_13):
+    for (stem, model), suffix in product(findings.models.items(), MODEL_SUFFIXES):
+        name = stem + suffix
         # A sealed file's paths must start from the run's folder, where unblinding will put it.
         path = (folder.parent if folder.name == SEALED else folder) / name
         try:
-            write_model(best, path, held_at=folder / name)
+            write_model(model, path, held_at=folder / name)
         except CannotWrite:
             raise
         except InputError as error:  # a fort.13 cannot hold every model
             write_atomically(folder / f"{name}.not_written", f"{error}\n".encode())
+
+
+def _marginalised(written: Problem) -> Problem:
+    from hpcvp.absorber.marginal.assumptions import Assumptions
+    from hpcvp.absorber.marginal.target import MarginalTarget
+    from hpcvp.results.marginal_findings import interpret
+
+    target = MarginalTarget(cast("AbsorberTarget", written.target), Assumptions())
+    return replace(written, target=target, interpret=partial(interpret, target))
+
+
+def _as_written_or_marginalised(
+    written: Problem, has_constant: bool, settings: Settings, stored: Mapping[str, str] | None
+) -> Problem:
+    """A stored run goes on as it began."""
+    was_marginalised = None if stored is None else MARGINALISED in stored
+    if settings.marginalise and settings.method != "auto":
+        raise InputError(f"--method {settings.method} samples only a written model. Drop it, or drop --marginalise.")
+    if None not in (was_marginalised, settings.marginalise) and was_marginalised != settings.marginalise:
+        raise InputError(
+            f"the --out folder holds a {'marginalised run' if was_marginalised else 'run of the model as written'}, "
+            f"which is left as it is. Drop {'--as-written' if was_marginalised else '--marginalise'} to resume it, "
+            "or choose another --out."
+        )
+    choices = (was_marginalised, settings.marginalise, has_constant)
+    marginalises = settings.method == "auto" and next(choice for choice in choices if choice is not None)
+    return _marginalised(written) if marginalises else written
 
 
 def absorber_problem(
@@ -49,7 +80,9 @@ def absorber_problem(
         other = formats.with_start(model, load_model(start, atom, setup))
         values = likelihood.coordinates.from_users([parameter.value for parameter in other.free])  # type: ignore[arg-type]
     target = AbsorberTarget(likelihood, values)
-    return Problem(model.name, target, partial(interpret, target), partial(_export_best_fit, model), model.sampler)
+    written = Problem(model.name, target, partial(interpret, target), _export_models, model.sampler)
+    has_constant = any(parameter.kind in SYMBOLS for parameter in model.free)
+    return replace(written, choose=partial(_as_written_or_marginalised, written, has_constant))
 
 
 def run(

@@ -68,7 +68,7 @@ def begin(method: Method, identity: dict[str, str], chains: int) -> RunState:
         stage=stage,
         chains=[method.new_chain(index, stream) for index, stream in enumerate(streams)],
         trace=Trace.empty(chains, method.count),
-        best=np.append(target.start, target.log_likelihood(target.start)),
+        best=target.first_best(),
         next_check=root.first_check(stage),
     )
 

@@ -27,7 +27,7 @@ def _components(likelihood: Likelihood, x: Floats) -> dict[str, Any]:
     return names | {name: np.array(column) for name, column in values.items()}
 
 
-def _own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
+def own_intervals(likelihood: Likelihood, draws: Floats) -> dict[str, Any]:
     """(component, 3): the 16, 50 and 84% points of each ion's own values, and the parameters that they depend on.
 
     A thermal tie or a summed column makes these differ from the parameters'.
@@ -70,11 +70,15 @@ def for_plots(likelihood: Likelihood, x: Floats, labelled: Floats | None = None)
     return {"redshift": likelihood.model.reference_z, "regions": regions, "components": components}
 
 
+def add_model_bands(data: dict[str, Any], likelihood: Likelihood, draws: Floats) -> None:
+    models = [likelihood.fluxes(draw) for draw in draws]
+    for entry, fluxes in zip(data["regions"], zip(*models, strict=True), strict=True):
+        entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)
+
+
 def with_posterior(likelihood: Likelihood, best: Floats, labelled: Floats, sample: "Sample") -> dict[str, Any]:
     """`for_plots` at the best fit, with quantiles over the draws. `labelled` is that fit under the draws' labels."""
     data = for_plots(likelihood, best, labelled)
-    data["components"] |= _own_intervals(likelihood, some_of(sample.draws, INTERVAL_DRAWS))
-    models = [likelihood.fluxes(draw) for draw in some_of(sample.raw, BAND_DRAWS)]
-    for entry, fluxes in zip(data["regions"], zip(*models, strict=True), strict=True):
-        entry["model_quantiles"] = np.quantile(fluxes, BAND_QUANTILES, axis=0)
+    data["components"] |= own_intervals(likelihood, some_of(sample.draws, INTERVAL_DRAWS))
+    add_model_bands(data, likelihood, some_of(sample.raw, BAND_DRAWS))
     return data

@@ -46,7 +46,7 @@ class Findings:
     data: Tree = field(default_factory=dict)
     provenance: Tree = field(default_factory=dict)
     priors: Tree = field(default_factory=dict)
-    best_fit: Floats | None = None  # in users' units, with the labels that keep it inside the prior; it is not stored
+    models: dict[str, Any] = field(default_factory=dict)  # to write beside the result, by the stem of the file's name
     objections: tuple[str, ...] = ()  # reasons against convergence that the draws cannot show
 
 
@@ -168,8 +168,9 @@ def assemble(
         "headline": target.headline or target.names,
         "blinded": False,
         "simulated": False,
+        "marginalised": False,
         "warnings": [],
-        "start_chi2": -2 * target.log_likelihood(state.start),
+        "start_chi2": -2 * target.first_best()[-1],
         "best_chi2": -2 * best[-1],
         **findings.summary,
         "findings": [*findings.summary.get("findings", []), *_search_findings(state, method)],

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from hpcvp.results.hdf5 import Result
 
 POSTERIOR, SUMMARY, CHECKPOINT, STATUS = "posterior.h5", "summary.json", "checkpoint.h5", "status.json"
-BEST_FIT_TOML, BEST_FIT_13 = "best_fit.toml", "best_fit.13"
+BEST_FIT, REPRESENTATIVE = "best_fit", "representative"  # models, each written with every suffix
+MODEL_SUFFIXES = (".toml", ".13")
 FIRST_FIT = "checkpoint.first_fit.json"  # until there is a checkpoint
 PAGE, ASSETS = "report.html", "report"
 WRITTEN = ".written"  # among the assets: the names of the last report's files

@@ -63,6 +63,10 @@ class Target:
         """Take `start` as the best fit, and prepare what depends on it."""
         raise NotImplementedError
 
+    def first_best(self) -> Floats:
+        """The best point known before any sampling, then its log-likelihood."""
+        return np.append(self.start, self.log_likelihood(self.start))
+
     def share_gradient(self, team: Team) -> None:
         """From now on, divide each rough gradient among ranks that all ask for the same ones."""
 

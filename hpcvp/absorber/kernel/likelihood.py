@@ -70,7 +70,11 @@ class Likelihood:
     def fluxes(self, x: Floats) -> list[Floats]:
         """The model at every pixel of each region."""
         self.chi2(x)
-        return [self.kernel.pixels.model[place].astype(float) for place in self._places]
+        return self.by_region(self.kernel.pixels.model)
+
+    def by_region(self, padded: np.ndarray) -> list[Floats]:
+        """From an array over the kernel's pixels, whose segments are padded."""
+        return [padded[place].astype(float) for place in self._places]
 
     def jacobians(self, x: Floats) -> Iterator[tuple[Ints, Floats]]:
         """For each segment, the coordinates that it depends on and ∂(model/error)/∂x as (coordinate, pixel)."""

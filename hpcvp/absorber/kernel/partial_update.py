@@ -19,6 +19,7 @@ from hpcvp.sampling.density import Density
 
 ROWS, SEGMENTS = range(2)
 NO_LEVEL = -1
+HOPELESS = 5.0  # in log-likelihood
 
 
 class Edit(NamedTuple):
@@ -94,6 +95,25 @@ def total_gain(kernel: Kernel, edit: Edit) -> float:
     for index in edit.segments[: edit.counts[SEGMENTS]]:
         gain += rescore(kernel, index)
     return gain
+
+
+@helper
+def is_accepted(kernel: Kernel, edit: Edit, gain: float, beta: float, rng: np.random.Generator) -> bool:
+    """Reshape, and make the Metropolis test. `gain` is the log of the acceptance ratio but for the likelihood's part.
+
+    It is a delayed acceptance (Christen & Fox 2005), so that most bad changes cost one segment. What a segment gains
+    or loses beyond a bound is tested at once, and the rest at the end. The bound is the same for the reverse change.
+    """
+    if not reshape(kernel, edit, 1.0):
+        return False
+    bound = HOPELESS + abs(gain)
+    for index in edit.segments[: edit.counts[SEGMENTS]]:
+        change = beta * rescore(kernel, index)
+        bounded = max(min(change, bound), -bound)
+        if not (change >= bounded or -rng.standard_exponential() < change - bounded):
+            return False
+        gain += bounded
+    return -rng.standard_exponential() < gain
 
 
 @helper

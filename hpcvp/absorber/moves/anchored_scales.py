@@ -23,7 +23,7 @@ from hpcvp.absorber.moves.step_scales import (
 )
 from hpcvp.arrays import Floats, Record, Records, Singles
 from hpcvp.jit import simd
-from hpcvp.jit.compiling import compiled_in_place, inlined
+from hpcvp.jit.compiling import compiled_in_place, helper, inlined
 from hpcvp.jit.simd import filled, load, total
 
 HALF_LN_B, HALF_WIDTHS = 1.0, 1.5  # of a cell; the second is in widths of the line as observed
@@ -31,6 +31,7 @@ LOOKED_AT = 0.7  # of each half; a path seldom strays further
 ANCHOR_STIFFNESS = 2.5
 WING_TAU = 0.01  # pixels count out to where the best fit's line is this deep
 VIEW = record_type(ints="first stop", floats="offset_kms")  # a line's pixels, and its centre less its velocity
+Anchor = tuple[float, float]  # its value, and about how far each way a path may stray from it
 
 
 class PixelWeights(NamedTuple):
@@ -41,7 +42,7 @@ class PixelWeights(NamedTuple):
     weights: Singles  # (F/error)²
 
 
-def _pixel_weights(likelihood: Likelihood) -> PixelWeights:
+def pixel_weights_of(likelihood: Likelihood) -> PixelWeights:
     (tables, pixels, _), density = likelihood.kernel, likelihood.density
     lines, rows, velocities = tables.lines, tables.rows[tables.lines["row"]], pixels.edges_kms.mean(axis=1)
     lower, upper = (
@@ -82,26 +83,41 @@ def _overlaps(
     return factor * total(column), factor * total(shift), factor * total(spread)
 
 
+@helper
+def look_at(
+    tables: LineTables, pixel_weights: PixelWeights, row: int, signal: Record, velocity: Anchor, ln_b: Anchor
+) -> None:
+    """Give a component the strongest signals that it would have at six points near its anchors."""
+    signal.seen_column = signal.seen_shift = signal.column_information = signal.width_information = 1e-60
+    for side in (-LOOKED_AT, LOOKED_AT):
+        signal.widest_kms = signal.b_ratio * math.exp(ln_b[0] + side * ln_b[1])
+        width = math.sqrt(signal.widest_kms**2 + signal.instrument_b2)
+        for place in (-LOOKED_AT, 0.0, LOOKED_AT):
+            centre = velocity[0] + place * velocity[1]
+            column = shift = spread = 0.0
+            for k in tables.line_order[tables.rows[row].first_line : tables.rows[row].stop_line]:
+                terms = _overlaps(pixel_weights, pixel_weights.views[k], tables.lines[k], centre, width)
+                column += terms[0]
+                shift += terms[1]
+                spread += terms[2]
+            signal.seen_column = max(signal.seen_column, math.sqrt(column))
+            signal.seen_shift = max(signal.seen_shift, math.sqrt(shift))
+            signal.column_information = max(signal.column_information, column / width)
+            signal.width_information = max(signal.width_information, spread * signal.widest_kms**4 / width**5)
+
+
 @compiled_in_place
 def _look(tables: LineTables, scales: Scales, pixel_weights: PixelWeights) -> None:
-    """Give each component the strongest signals that it would have at six points of its cells."""
-    for r, signal in enumerate(scales.signals):
-        z, b = scales.axes[signal.z], scales.axes[signal.b]
-        signal.seen_column = signal.seen_shift = signal.column_information = signal.width_information = 1e-60
-        for side in (-LOOKED_AT, LOOKED_AT):
-            signal.widest_kms = signal.b_ratio * math.exp(b.anchor + side * b.half)
-            width = math.sqrt(signal.widest_kms**2 + signal.instrument_b2)
-            for place in (-LOOKED_AT, 0.0, LOOKED_AT):
-                column = shift = spread = 0.0
-                for k in tables.line_order[tables.rows[r].first_line : tables.rows[r].stop_line]:
-                    terms = _overlaps(
-                        pixel_weights, pixel_weights.views[k], tables.lines[k], z.anchor + place * z.half, width
-                    )
-                    column, shift, spread = column + terms[0], shift + terms[1], spread + terms[2]
-                signal.seen_column = max(signal.seen_column, math.sqrt(column))
-                signal.seen_shift = max(signal.seen_shift, math.sqrt(shift))
-                signal.column_information = max(signal.column_information, column / width)
-                signal.width_information = max(signal.width_information, spread * signal.widest_kms**4 / width**5)
+    for row, signal in enumerate(scales.signals):
+        z = scales.axes[signal.z]
+        b = scales.axes[signal.b]
+        look_at(tables, pixel_weights, row, signal, (z.anchor, z.half), (b.anchor, b.half))
+
+
+def most_information(signals: Records) -> Floats:
+    """On ln N. The transmission already shows the saturation of a line that is resolved."""
+    unresolved = signals["instrument_b2"] / (signals["widest_kms"] ** 2 + signals["instrument_b2"])
+    return most_column_information(signals, signals["widest_kms"]) / unresolved**2
 
 
 class AnchoredScales:
@@ -109,7 +125,7 @@ class AnchoredScales:
         """The kernel must hold the best fit."""
         self.tables, self.pixel_weights, self.priors = (
             likelihood.kernel.tables,
-            _pixel_weights(likelihood),
+            pixel_weights_of(likelihood),
             scales.axes["prior"].copy(),
         )
         self.scales = Scales(scales.axes.copy(), scales.signals.copy())
@@ -126,9 +142,5 @@ class AnchoredScales:
         axes["half"], axes["anchor"] = half, values + half * offsets
         axes["prior"] = np.maximum(self.priors, (ANCHOR_STIFFNESS / np.where(half > 0, half, np.inf)) ** 2)
         _look(self.tables, self.scales, self.pixel_weights)
-
-        # F already shows the saturation of a line that is resolved.
-        unresolved = signals["instrument_b2"] / (signals["widest_kms"] ** 2 + signals["instrument_b2"])
-        most = most_column_information(signals, signals["widest_kms"]) / unresolved**2
-        set_column_scales(self.scales, signals["column_information"], most)
+        set_column_scales(self.scales, signals["column_information"], most_information(signals))
         return self.scales

@@ -27,6 +27,7 @@ from hpcvp.absorber.moves.step_scales import (
     column_position,
     update_scales,
 )
+from hpcvp.absorber.population import NO_POPULATIONS, Populations, fill_slopes, log_intensity
 from hpcvp.arrays import Floats, Ints
 from hpcvp.jit.compiling import YES, compiled, helper, inlined
 from hpcvp.sampling.density import Density, log_likelihood, log_likelihood_and_gradient
@@ -34,20 +35,22 @@ from hpcvp.sampling.move_info import MoveInfo
 from hpcvp.sampling.prior import prior_term
 
 TOLERANCE_FACTOR = 50.0
+TOLERANCE_PIXELS = 6e4  # tolerance_factor × pixels; the errors of a rough χ² add up over all that a path covers
 DIVERGED = 50.0
-POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, SCALE, GRADIENT = range(8)  # rows of the work array
+POSITION, LOWER, UPPER, MOMENTUM, RATE, BEND, SCALE = range(7)  # rows of the work array
 
 
 class Part(NamedTuple):
     """What a path moves."""
 
     coordinates: Ints
-    rows: Ints  # the components that use them; none if the path moves everything
+    rows: Ints  # the components that use them
     window: Floats
     boosts: Floats  # multiply the step of each of `coordinates`
-    tolerance_factor: float = (
-        TOLERANCE_FACTOR  # paths follow a rougher χ²; the exact one decides whether they are accepted
-    )
+    tolerance_factor: float = TOLERANCE_FACTOR  # of the rough χ² that paths follow; the exact one accepts them
+    is_whole: bool = False  # it moves something that every line or pixel may depend on
+    pool: Populations = NO_POPULATIONS
+    slots: Ints = np.zeros(0, np.int64)  # the free clouds among what it moves
 
 
 class ReferenceGaussian(NamedTuple):
@@ -70,6 +73,14 @@ class Path(NamedTuple):
     beta: float
     tolerance_factor: float
     is_whole: bool
+    pool: Populations
+    slots: Ints
+    cloud_slopes: Floats  # of the population's prior, by coordinate
+    gradient: Floats  # of the log-likelihood, where the path is whole
+
+
+def whole_tolerance_factor(pixels: int) -> float:
+    return min(max(TOLERANCE_PIXELS / pixels, TOLERANCE_FACTOR / 5), TOLERANCE_FACTOR)
 
 
 @inlined
@@ -133,15 +144,17 @@ def _kick(workspace: Workspace, path: Path, time: float) -> bool:
     kernel, density, edit = workspace
     work, is_sound = path.work, True
     if path.is_whole:
-        if not math.isfinite(
-            log_likelihood_and_gradient(density, path.values[: work.shape[1]], work[GRADIENT], path.tolerance_factor)
-        ):
+        x = path.values[: len(path.gradient)]
+        if not math.isfinite(log_likelihood_and_gradient(density, x, path.gradient, path.tolerance_factor)):
             return False
     elif not local_gradient.update_slopes(kernel, edit, path.tolerance_factor):
         return False
+    for slot in path.slots:
+        fill_slopes(path.pool, slot, path.values, path.cloud_slopes)
     for n, i in enumerate(path.coordinates):
-        slope = prior_term(density.prior, i, path.values[i])[1] - path.beta * kernel.scratch.value_slopes[i] / 2
-        slope += (1 - path.beta) * _reference_slope(path, n) + _anchor_penalty(path, i)[1]
+        by_likelihood = path.gradient[i] if path.is_whole else -kernel.scratch.value_slopes[i] / 2
+        slope = prior_term(density.prior, i, path.values[i])[1] + path.beta * by_likelihood
+        slope += (1 - path.beta) * _reference_slope(path, n) + _anchor_penalty(path, i)[1] + path.cloud_slopes[i]
         # A test of the state alone, unlike one of the energy error, is the same for a path and its reverse.
         is_sound &= abs(work[MOMENTUM, n]) < DIVERGED
         work[MOMENTUM, n] += time * path.scales.axes[i].scale * (slope * work[RATE, n] + work[BEND, n])
@@ -156,6 +169,8 @@ def _energy(density: Density, path: Path) -> float:
     for n, i in enumerate(path.coordinates):
         energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density.prior, i, path.values[i])[0] - math.log(work[RATE, n])
         energy -= _anchor_penalty(path, i)[0]
+    for slot in path.slots:
+        energy -= log_intensity(path.pool, slot, path.values)
     return energy + (1 - path.beta) * _reference_energy(path)
 
 
@@ -235,8 +250,13 @@ def run(
     ln(likelihood/reference) before each path and after the last.
     """
     kernel, density, edit = workspace
-    values, coordinates, is_whole = kernel.tables.values, part.coordinates, len(part.rows) == 0
-    rows, work = kernel.tables.every_row if is_whole else part.rows, np.empty((GRADIENT + 1, len(coordinates)))
+    values = kernel.tables.values
+    coordinates = part.coordinates
+    rows = part.rows
+    is_whole = part.is_whole
+    work = np.empty((SCALE + 1, len(coordinates)))
+    cloud_slopes = np.zeros(len(x))
+    gradient = np.empty(len(x))
     log_ratios = np.empty(len(betas) + 1)
     chances = diverged = 0.0
     is_stale = False
@@ -250,11 +270,25 @@ def run(
         partial_update.close(kernel, edit, YES)
     for turn in range(len(betas) + 1):
         beta = betas[turn] if turn < len(betas) else 1.0
-        path = Path(scales, coordinates, rows, reference, work, values, beta, part.tolerance_factor, is_whole)
+        path = Path(
+            scales,
+            coordinates,
+            rows,
+            reference,
+            work,
+            values,
+            beta,
+            part.tolerance_factor,
+            is_whole,
+            part.pool,
+            part.slots,
+            cloud_slopes,
+            gradient,
+        )
         log_ratios[turn] = _reference_energy(path) + current_log_likelihood(kernel)
         if turn == len(betas):
             break
-        _open_edit(workspace, part.rows)
+        _open_edit(workspace, rows[: 0 if is_whole else len(rows)])
         _begin(density, path, part)
         for n in range(len(coordinates)):
             work[MOMENTUM, n] = rng.standard_normal()

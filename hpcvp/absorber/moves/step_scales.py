@@ -31,10 +31,10 @@ AXIS = record_type(
 )
 # One component: its signal-to-noise ratio is `per_column`·N/√W while weak and `per_b`·b/√W once saturated.
 # If `is_anchored`, the fields from `widest_kms` on say what the spectrum shows of it there: `seen` like `per_column`,
-# the rest for unit N².
+# the rest for unit N². Where its thermal share has a scale like a width's, `fraction_gain` is (∂ln b/∂share)².
 SIGNAL = record_type(
-    ints="log_n z b is_anchored",
-    floats="per_column per_b b_ratio instrument_b2 width_cap "
+    ints="log_n z b fraction is_anchored",
+    floats="fraction_gain per_column per_b b_ratio instrument_b2 width_cap "
     "widest_kms seen_column seen_shift column_information width_information",
 )
 
@@ -106,7 +106,9 @@ def update_scales(scales: Scales, coordinates: Ints, rows: Ints, kind: int, beta
         signal = scales.signals[row]
         column = axes[signal.log_n].linear
         if kind == WIDTH_AXIS:
-            axes[signal.b].information += _width_information(signal, column)
+            information = _width_information(signal, column)
+            axes[signal.b].information += information
+            axes[signal.fraction].information += signal.fraction_gain * information
         else:
             axes[signal.z].information += _velocity_information(signal, column, signal.b_ratio * axes[signal.b].linear)
     for i in coordinates:
@@ -123,17 +125,17 @@ def _update_from_python(scales: Scales, coordinates: Ints, rows: Ints, kind: int
 def _line_weights(likelihood: Likelihood) -> Floats:
     """Σ(1/error²) over the pixels under a Gaussian line, per km/s of its width, wherever its prior lets it go."""
     tables, lower, upper = likelihood.kernel.tables, likelihood.density.prior.lower, likelihood.density.prior.upper
-    drift = np.zeros(len(tables.values))
-    drift[: len(lower)] = (upper - lower) / 2
-    reach = drift[tables.rows["z"][tables.lines["row"]]] + 10.0
+    z = tables.rows["z"][tables.lines["row"]]
+    ends = [
+        tables.lines["centre"] + (np.append(limit, tables.values[len(limit) :]) - tables.values)[z] + margin_kms
+        for limit, margin_kms in ((lower, -10.0), (upper, 10.0))
+    ]
     weights = np.zeros(len(tables.lines))
     for region, pixels in zip(tables.regions, likelihood.pixels, strict=True):
         lines = slice(region["first_line"], region["stop_line"])
         per_kms = np.where(pixels.good, pixels.error, np.inf) ** -2.0 / np.diff(pixels.edges_kms)[:, 0]
         running = np.append(0.0, np.cumsum(per_kms))
-        first, stop = (
-            np.searchsorted(pixels.edges_kms[:, 0], tables.lines["centre"][lines] + s * reach[lines]) for s in (-1, 1)
-        )
+        first, stop = (np.searchsorted(pixels.edges_kms[:, 0], end[lines]) for end in ends)
         weights[lines] = (running[stop] - running[first]) / np.maximum(stop - first, 1)
     return math.sqrt(math.pi / 2) * weights * (1 - tables.lines["is_limit"])
 
@@ -155,6 +157,12 @@ def _signals(likelihood: Likelihood) -> Records:
     typical_b = 1.5 * np.maximum(tables.rows["b_kms"], 1.2 * instrument_b)
     signals["width_cap"] = 1.2 * by_row(weights) * typical_b * np.maximum(1, typical_b / (2 * instrument_b))
     return signals
+
+
+def detection_columns(likelihood: Likelihood) -> Floats:
+    """For each component, at the kernel's last values: the N with a signal-to-noise ratio of 1, were it unblended."""
+    signals = _signals(likelihood)
+    return (likelihood.kernel.tables.rows["b_kms"] ** 2 + signals["instrument_b2"]) ** 0.25 / signals["per_column"]
 
 
 def most_column_information(signals: Records, b_kms: Floats) -> Floats:
