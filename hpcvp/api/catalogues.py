@@ -45,9 +45,10 @@ def _compile(entries: list[Entry], options: Mapping[str, Any]) -> None:
     for entry in entries:
         with suppress(Exception):  # the survey records what is wrong with this one
             problem = _stand_in(entry)
-            target: Any = problem.target
-            target.settle_on(target.written)
+            written: Any = problem.target
             settings = merged_settings(problem.sampler, options)
+            target = problem.choose(settings, None).target if problem.choose else written
+            target.settle_on(written.written)
             method_class(settings.method, target)(target, settings, Team()).rehearse()
             return
 

@@ -164,7 +164,8 @@ def interpret(target: AbsorberTarget, sample: Sample) -> Findings:
     best = deepest_minimum(target, sample)
     objections = _far_above_the_minimum(target, sample, best)
     converged = sample.converged and not objections
-    summary = fit_summary(target, target.fit, best) | {"unneeded_components": unneeded_clouds(target, sample)}
+    summary = fit_summary(target, target.fit, best)
+    summary["unneeded_components"] = unneeded_clouds(target, sample)
 
     labelled = target.labelled_like(best[None], np.median(some_of(sample.draws, 1000), axis=0))[0]
     rows = optimiser_rows(target, target.fit, labelled)

@@ -26,10 +26,11 @@ from hpcvp.absorber.population import (
     knot_mass,
 )
 from hpcvp.arrays import Floats, Ints, Record
-from hpcvp.jit.compiling import compiled, helper, inlined
+from hpcvp.jit.compiling import compiled, helper, inlined, runtime_constants
 from hpcvp.sampling.move_info import MoveInfo
 
 SHIFT_DEX = 0.3
+(EVERY_KNOT,) = runtime_constants(-1)
 EXCESS, PRECISION, POSITION = range(3)  # rows of the work array, which has a column for each cloud
 
 
@@ -66,17 +67,17 @@ def _draw_median_width(population: Record, values: Floats, firsts: Ints, rng: np
 def _draw_term(
     values: Floats, i: int, mean: float, sd: float, knot: int, work: Floats, rng: np.random.Generator
 ) -> None:
-    """One linear term of the expected columns: the trend at a knot, or the offset for a knot of -1."""
+    """One linear term of the expected columns: the trend at a knot, or the offset, which is that at EVERY_KNOT."""
     precision = sd**-2
     weighted_sum = (mean - values[i]) * precision
     for n in range(work.shape[1]):
-        lever = 1.0 if knot < 0 else max(1 - abs(work[POSITION, n] - knot), 0.0)
+        lever = 1.0 if knot == EVERY_KNOT else max(1 - abs(work[POSITION, n] - knot), 0.0)
         precision += work[PRECISION, n] * lever**2
         weighted_sum += work[PRECISION, n] * lever * work[EXCESS, n]
     change = _gaussian(weighted_sum, precision, rng)
     values[i] += change
     for n in range(work.shape[1]):
-        work[EXCESS, n] -= change * (1.0 if knot < 0 else max(1 - abs(work[POSITION, n] - knot), 0.0))
+        work[EXCESS, n] -= change * (1.0 if knot == EVERY_KNOT else max(1 - abs(work[POSITION, n] - knot), 0.0))
 
 
 @helper
@@ -91,7 +92,7 @@ def _draw_ratios(
         work[EXCESS, n] = values[first + COLUMNS + k] - expected_column(ion, values, first, knot, share)
         work[PRECISION, n] = 2 * rng.standard_gamma((degrees + 1) / 2) / (degrees * scatter**2 + work[EXCESS, n] ** 2)
     if ion.offset_sd:
-        _draw_term(values, ion.offset, ion.offset_mean, ion.offset_sd, np.int64(-1), work, rng)
+        _draw_term(values, ion.offset, ion.offset_mean, ion.offset_sd, EVERY_KNOT, work, rng)
         for knot in range(population.knots):
             _draw_term(values, ion.trend + knot, 0.0, population.trend_dex, knot, work, rng)
     squares = population.scatter_degrees * population.scatter_dex**2

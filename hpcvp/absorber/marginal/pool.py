@@ -80,8 +80,8 @@ class _Builder:
         return (min(p.lower for p in parameters), max(p.upper for p in parameters)) if rows else default
 
     def _add_slot(self, absorber: Absorber, b_kms: float, reference_mass_u: float) -> None:
-        first_values = {"population": len(self.populations), "first": len(self.free), "first_row": len(self.components)}
-        self.slots.append(first_values)
+        population = len(self.populations)
+        self.slots.append({"population": population, "first": len(self.free), "first_row": len(self.components)})
         b_limits = self._limits(absorber, "b")
         column_limits = self._limits(absorber, "log_n")
         switch = self.add(Kind.LATENT, 1.0, 0.0, 1.0)
@@ -131,7 +131,8 @@ class _Builder:
         self.populations.append(population)
 
     def add_noise(self) -> None:
-        self.add(Kind.LATENT, 0.0, *np.log(NOISE_SCALE_LIMITS).tolist(), sd=self.assumptions.ln_noise_scale)
+        lower, upper = map(math.log, NOISE_SCALE_LIMITS)
+        self.add(Kind.LATENT, 0.0, lower, upper, self.assumptions.ln_noise_scale)
         for lag in range(1, NOISE_LAGS + 1):
             self.add(Kind.LATENT, 0.0, -CORRELATION_LIMIT, CORRELATION_LIMIT, self.assumptions.noise_correlation / lag)
 
