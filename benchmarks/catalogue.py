@@ -22,9 +22,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, out = Path(name), Path(name) / "out"
         table = write_catalogue(folder, options.absorbers)
-        hpcvp.run(folder / "a0.toml", folder / "compiled")
+        hpcvp.run(folder / "a0.toml", folder / "compiled", as_written=True)
         began = time.monotonic()
-        with started(on_ranks(options.ranks), "catalogue", table, "--out", out, "--ranks-per-absorber", 1) as process:
+        words = ["catalogue", table, "--out", out, "--as-written", "--ranks-per-absorber", 1]
+        with started(on_ranks(options.ranks), *words) as process:
             output = process.communicate()[0]
         wall = time.monotonic() - began
         if process.returncode not in (0, 3):

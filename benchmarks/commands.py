@@ -1,6 +1,7 @@
 """Each command and its Python function, on a small input and a large one: python benchmarks/commands.py
 
-Single runs are cut to the least sampling. In brackets is the part of each time that is spent sampling.
+The demo is marginalised. The other runs are as written, and single ones are cut to the least sampling.
+In brackets is the part of each time that is spent sampling.
 """
 
 import tempfile
@@ -44,8 +45,8 @@ def calls(template, inputs, out):
     model, run, spectrum = out / "model/model.toml", out / "auto", inputs / "spectrum.txt"
 
     def sampled(method, seconds):
-        words = ("run", model, "--out", out / method, "--method", method, "--max-time", seconds)
-        return words, lambda: hpcvp.run(model, out / method, method=method, max_time=seconds)
+        words = ("run", model, "--out", out / method, "--method", method, "--as-written", "--max-time", seconds)
+        return words, lambda: hpcvp.run(model, out / method, method=method, as_written=True, max_time=seconds)
 
     return {
         "simulate": (
@@ -63,8 +64,8 @@ def calls(template, inputs, out):
             lambda: hpcvp.init(spectrum, 1.2, 6, out / "first.toml", z_em=2),
         ),
         "catalogue": (
-            ("catalogue", inputs / "table.csv", "--out", out / "catalogue"),
-            lambda: hpcvp.run_catalogue(inputs / "table.csv", out / "catalogue"),
+            ("catalogue", inputs / "table.csv", "--out", out / "catalogue", "--as-written"),
+            lambda: hpcvp.run_catalogue(inputs / "table.csv", out / "catalogue", as_written=True),
         ),
         "combine": (("combine", inputs / "values.csv"), lambda: hpcvp.combine(inputs / "values.csv")),
     }
@@ -87,6 +88,7 @@ def main():
         cold = command("run", DEMO, "--out", scratch / "cold", "-n", 2, environment={"NUMBA_CACHE_DIR": name}).wall
         for method in METHODS:  # so that no row pays for compiling, nor the API for imports
             hpcvp.run(DEMO, scratch / method, method=method, max_time=0.1)
+        hpcvp.run(DEMO, scratch / "written", as_written=True, max_time=0.1)
         hpcvp.report(scratch / "auto")
         warm = command("run", DEMO, "--out", scratch / "warm", "-n", 2).wall
         print_row("the demo on 2 ranks", f"{warm:.1f} s", f"{cold:.1f} s with compiling")

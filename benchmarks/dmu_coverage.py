@@ -20,7 +20,7 @@ def trial(config: Path, seed: int) -> tuple[float, dict]:
     truth = float(np.random.default_rng([seed, 1]).uniform(-50, 50))
     model = hpcvp.simulate(formats.load_model(config).with_values({"dmu_ppm": truth}), seed=seed)
     with tempfile.TemporaryDirectory() as folder:
-        summary = hpcvp.run(model.with_values({"dmu_ppm": 0.0}), folder, seed=seed, max_time=300)
+        summary = hpcvp.run(model.with_values({"dmu_ppm": 0.0}), folder, as_written=True, seed=seed, max_time=300)
     return truth, summary["parameters"]["dmu_ppm"] | {"converged": summary["converged"]}
 
 

@@ -25,8 +25,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         model = write_model(folder / "model.toml")
-        hpcvp.run(model, folder / "whole", target_ess=TARGET_ESS)
-        command = ["run", model, "--target-ess", TARGET_ESS]
+        hpcvp.run(model, folder / "whole", as_written=True, target_ess=TARGET_ESS)
+        command = ["run", model, "--as-written", "--target-ess", TARGET_ESS]
         while kills < options.kills:
             out, runs = folder / f"run{runs}", runs + 1
             while kills < options.kills and not (out / "summary.json").exists():
@@ -34,7 +34,7 @@ def main() -> None:
                 if kill_while_sampling(ranks, command, out, delay):
                     kills += 1
                     print(f"kill {kills}: {ranks} rank(s), {delay:.2f} s after the first checkpoint", flush=True)
-            hpcvp.run(model, out, target_ess=TARGET_ESS)
+            hpcvp.run(model, out, as_written=True, target_ess=TARGET_ESS)
             if not np.array_equal(draws(out), draws(folder / "whole")):
                 sys.exit(f"The draws of run {runs} DIFFER from the uninterrupted run's.")
     print(f"{kills} kills over {runs} run(s): every run ended with the draws of the uninterrupted one.")

@@ -47,7 +47,7 @@ def samplers(path, scratch, runs):
     print_row(path.name, "emcee", f"{baseline:.1f} ESS/s")
     for method, ess in runs:
         out = scratch / f"{path.stem}-{method}"
-        timed = command("run", path, "--out", out, "--method", method, "--target-ess", ess)
+        timed = command("run", path, "--out", out, "--method", method, "--as-written", "--target-ess", ess)
         rate = min(row["ess"] for row in summary_of(out)["parameters"].values()) / timed.cpu
         print_row(
             path.name,

@@ -22,7 +22,7 @@ from hpcvp.results.text import as_text
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    hpcvp.run(absorber(THREE_CLOUDS, dalpha_ppm=12.0), folder, seed=4, max_time=60)
+    hpcvp.run(absorber(THREE_CLOUDS, dalpha_ppm=12.0), folder, seed=4, as_written=True, max_time=60)
     return folder
 
 
@@ -90,7 +90,7 @@ def test_switched_labels_are_sorted_out(folder):
 def test_a_better_minimum_is_found_reported_and_written(tmp_path):
     truth = absorber([(-6, 2, {"MgII": 12.5, "FeII": 12.3}), (7, 2, {"MgII": 11.7, "FeII": 11.5})])
     poor = absorber([(-6, 2, {"MgII": 12.5, "FeII": 12.3}), (-7, 0.6, {"MgII": 8.0, "FeII": 8.0})])
-    summary = hpcvp.run(replace(poor, regions=truth.regions), tmp_path, max_time=60)
+    summary = hpcvp.run(replace(poor, regions=truth.regions), tmp_path, as_written=True, max_time=60)
     assert not summary["start_is_best_minimum"]
     assert summary["best_chi2"] == pytest.approx(hpcvp.fit(truth)["chi2"], abs=0.1)
     for name in ("best_fit.toml", "best_fit.13"):
@@ -104,7 +104,7 @@ def test_a_better_minimum_is_found_reported_and_written(tmp_path):
 def test_spare_components_tight_limits_and_a_poor_fit_are_named(tmp_path):
     model = absorber([(0, 3, {"MgII": 12.7, "FeII": 12.5}), (25, 2, {"MgII": 8.5})], limits=Limits(velocity_kms=5))
     model = replace(with_parameter(model, "b_0", value=3.1, lower=3.1), error_scale=0.7)
-    summary = hpcvp.run(model, tmp_path, max_time=60)
+    summary = hpcvp.run(model, tmp_path, as_written=True, max_time=60)
     dalpha = summary["parameters"]["dalpha_ppm"]
     assert list(summary["unneeded_components"]) == ["z_1"]
     assert summary["prior_limited"]["b_0"] == ["lower"]
@@ -117,7 +117,7 @@ def test_a_fixed_sum_does_not_hold_up_convergence(tmp_path):
     rows = [
         replace(c, minus=("log_n_FeII_0", "log_n_FeII_2")) if c.log_n == "log_n_FeII_1" else c for c in model.components
     ]
-    summary = hpcvp.run(replace(model, components=tuple(rows)), tmp_path, max_time=60)
+    summary = hpcvp.run(replace(model, components=tuple(rows)), tmp_path, as_written=True, max_time=60)
     assert summary["converged"]
     assert "total_log_n_FeII" not in summary["derived"]
 
@@ -125,7 +125,7 @@ def test_a_fixed_sum_does_not_hold_up_convergence(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_chain_is_left_on_the_saturated_branch_of_the_curve_of_growth(tmp_path, seed):
     model = absorber([(0, 3, {"MgII": 12.9, "FeII": 12.7})], snr=30, pixel_kms=2.5)
-    assert hpcvp.run(model, tmp_path, seed=seed, max_time=60)["converged"]
+    assert hpcvp.run(model, tmp_path, seed=seed, as_written=True, max_time=60)["converged"]
     assert hpcvp.load_result(tmp_path).draws["b_0"].min() > 2
 
 

@@ -198,7 +198,7 @@ def test_two_basins_get_their_brute_force_weights(tmp_path):
     assert 0.03 < expected < 0.97
     assert chi2[np.abs(grid[:, 0] - middle) < 1].min() - chi2.min() > 20
 
-    assert hpcvp.run(model, tmp_path, target_ess=8000, max_time=120)["converged"]
+    assert hpcvp.run(model, tmp_path, as_written=True, target_ess=8000, max_time=120)["converged"]
     is_red = (hpcvp.load_result(tmp_path).draws["z_0"] > model.parameters["z_0"].value).astype(float)
     assert mcse(is_red) < 0.04
     assert is_red.mean() == pytest.approx(expected, abs=4 * mcse(is_red))

@@ -28,7 +28,9 @@ def test_counts_and_chi2(reference_data, folder, row):
 
 @pytest.mark.parametrize("method", ["auto", "mtm"])
 def test_easy_posterior_is_the_one_that_emcee_and_cobaya_find(reference_data, tmp_path, method):
-    summary = hpcvp.run(reference_data / "easy/model.13", tmp_path, method=method, target_ess=1000, max_time=90)
+    summary = hpcvp.run(
+        reference_data / "easy/model.13", tmp_path, method=method, as_written=True, target_ess=1000, max_time=90
+    )
     dalpha = summary["parameters"]["dalpha_ppm"]
     assert summary["converged"]
     assert dalpha["mean"] == pytest.approx(-6.3, abs=0.05 + 3 * dalpha["mcse"])
@@ -37,7 +39,9 @@ def test_easy_posterior_is_the_one_that_emcee_and_cobaya_find(reference_data, tm
 
 @pytest.mark.parametrize("method", ["auto", "mtm"])
 def test_a_short_run_on_a_rough_posterior_does_not_claim_convergence(reference_data, tmp_path, method):
-    summary = hpcvp.run(reference_data / "alpha/J0120+2133_HIRES/z1.324.13", tmp_path, method=method, max_time=5)
+    summary = hpcvp.run(
+        reference_data / "alpha/J0120+2133_HIRES/z1.324.13", tmp_path, method=method, as_written=True, max_time=5
+    )
     assert not summary["converged"]
     assert "--max-time" in summary["reasons"][-1]
     assert summary["start_chi2"] == pytest.approx(1849.34, abs=0.5)

@@ -45,7 +45,7 @@ def test_a_heavier_proton_moves_lines_of_positive_k_to_the_red(tmp_path):
 
 
 def test_the_posterior_holds_the_truth_and_matches_the_optimiser(tmp_path):
-    summary = hpcvp.run(CONFIG, tmp_path, max_time=200)
+    summary = hpcvp.run(CONFIG, tmp_path, as_written=True, max_time=200)
     row = summary["parameters"]["dmu_ppm"]
     assert summary["converged"], summary["reasons"]
     assert summary["headline"] == ["dmu_ppm"]

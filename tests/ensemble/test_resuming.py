@@ -48,11 +48,11 @@ def signal_at(stage, number):
 
 def test_kill_9_on_changing_ranks_gives_the_same_draws(whole, tmp_path):
     model, out = whole / "model.toml", tmp_path / "out"
-    hpcvp.run(model, tmp_path / "whole", target_ess=6000)
+    hpcvp.run(model, tmp_path / "whole", as_written=True, target_ess=6000)
     for ranks, delay in ((2, 0.3), (1, 0.6), (3, 0.1)):
-        assert kill_while_sampling(ranks, ["run", model, "--target-ess", 6000], out, delay)
+        assert kill_while_sampling(ranks, ["run", model, "--as-written", "--target-ess", 6000], out, delay)
         wait_for(lambda: hpcvp.status(out)["state"] == "stopped", seconds=30)
-    assert hpcvp.run(model, out, target_ess=6000)["converged"]
+    assert hpcvp.run(model, out, as_written=True, target_ess=6000)["converged"]
     assert np.array_equal(draws(out), draws(tmp_path / "whole"))
 
 
@@ -77,7 +77,7 @@ def test_covariances_come_from_every_draw_however_few_the_root_keeps(whole, tmp_
 
 def test_a_live_run_can_be_read_but_not_joined_and_exits_75_on_a_signal(whole, tmp_path):
     model = whole / "model.toml"
-    with started(on_ranks(2), "run", model, "--out", tmp_path, *ENDLESS) as process:
+    with started(on_ranks(2), "run", model, "--out", tmp_path, "--as-written", *ENDLESS) as process:
         wait_for((tmp_path / "status.json").exists, process)
         for _ in range(200):
             assert hpcvp.status(tmp_path)["state"] == "running"
@@ -206,7 +206,7 @@ def test_a_run_with_annealing_runs_and_mode_jumps_has_the_same_draws_however_it_
     # Any cluster is then a basin.
     for name in ("catalogue.LEAST_SLOWNESS", "clustering.LEAST_STAY", "clustering.LEAST_GAIN"):
         monkeypatch.setattr(f"hpcvp.absorber.modes.{name}", 0.0)
-    model, options = hpcvp.metal_absorber(9, seed=3), {"chains": 2, "target_ess": 100_000}
+    model, options = hpcvp.metal_absorber(9, seed=3), {"as_written": True, "chains": 2, "target_ess": 100_000}
 
     def stopped_at(out, stage, sweep):
         def watch(status):

@@ -34,8 +34,8 @@ def model(world, folder):
 
 @pytest.mark.parametrize("method", ["auto", "mtm"])
 def test_the_draws_do_not_depend_on_the_ranks(world, model, folder, method):
-    world.on_root(lambda: hpcvp.run(model, folder / "serial", method=method, world=World()))
-    assert hpcvp.run(model, folder / "spread", method=method, chains=4)["ranks"] == world.size
+    world.on_root(lambda: hpcvp.run(model, folder / "serial", method=method, as_written=True, world=World()))
+    assert hpcvp.run(model, folder / "spread", method=method, as_written=True, chains=4)["ranks"] == world.size
     assert np.array_equal(draws(folder / "spread"), draws(folder / "serial"))
 
 
@@ -55,7 +55,7 @@ def test_shared_gradients_give_the_draws_of_unshared_ones(world, folder, monkeyp
         AbsorberTarget, "share_gradient", lambda self, team: teams.append(team.size) or share(self, team)
     )
     for size in (1, world.size):
-        hpcvp.run(long_blend(), folder / str(size), chains=2, ranks_per_chain=size, max_time=1e-6)
+        hpcvp.run(long_blend(), folder / str(size), as_written=True, chains=2, ranks_per_chain=size, max_time=1e-6)
     alone, shared = (checkpoint.load(folder / f"{n}/checkpoint.h5").trace.draws[:, :20] for n in (1, world.size))
     assert np.array_equal(alone, shared) and len(np.unique(shared[..., 0])) > 10 and teams[-1] == world.size
 
@@ -63,7 +63,7 @@ def test_shared_gradients_give_the_draws_of_unshared_ones(world, folder, monkeyp
 def test_a_team_keeps_in_step_through_every_stage(world, model, folder, monkeypatch):
     monkeypatch.setattr("hpcvp.absorber.target.LEAST_SHARED_LINES", 0)
     for size in (1, world.size):
-        assert hpcvp.run(model, folder / str(size), chains=2, ranks_per_chain=size)["converged"]
+        assert hpcvp.run(model, folder / str(size), as_written=True, chains=2, ranks_per_chain=size)["converged"]
     assert np.array_equal(draws(folder / "1"), draws(folder / str(world.size)))
 
 

@@ -27,7 +27,9 @@ def single(tmp_path_factory):
     results = {}
     for method in ("mtm", "auto"):
         folder = tmp_path_factory.mktemp(method)
-        assert hpcvp.run(config("lbqs2206"), folder, method=method, target_ess=2000, max_time=200)["converged"]
+        assert hpcvp.run(config("lbqs2206"), folder, method=method, as_written=True, target_ess=2000, max_time=200)[
+            "converged"
+        ]
         results[method] = hpcvp.load_result(folder)
     return results
 

@@ -61,7 +61,7 @@ def report_model(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def result(report_model):
-    hpcvp.run(report_model, report_model.parent / "run", target_ess=100, max_time=60)
+    hpcvp.run(report_model, report_model.parent / "run", as_written=True, target_ess=100, max_time=60)
     return hpcvp.load_result(report_model.parent / "run")
 
 
