@@ -3,6 +3,10 @@
 The end points are independent, so their means have known errors and no autocorrelation has to be estimated.
 """
 
+import inspect
+from types import SimpleNamespace
+
+import numba
 import numpy as np
 
 SIGMAS = 4.5  # over some 50 comparisons, a correct move fails with a chance of 3e-4
@@ -30,3 +34,18 @@ def assert_invariant(move, draw_exactly, chains=3000):
     worst, moved = discrepancy(move, draw_exactly, chains)
     assert moved > 0.5  # or the test would say little
     assert worst < SIGMAS
+
+
+def paired_discrepancy(before, after):
+    """The worst mean change of (chain, feature), in standard errors. It suits states of no fixed length."""
+    changes = np.asarray(after, float) - np.asarray(before, float)
+    return (np.abs(changes.mean(axis=0)) / (changes.std(axis=0) / np.sqrt(len(changes)) + 1e-12)).max()
+
+
+def broken(module, right, wrong):
+    """The product's own module, compiled anew with one piece of its source changed."""
+    source = inspect.getsource(module)
+    assert source.count(right) == 1
+    names = {"__name__": module.__name__, "uncached": numba.njit(error_model="numpy")}
+    exec(source.replace(right, wrong).replace("@compiled\n", "@uncached\n"), names)
+    return SimpleNamespace(**names)

@@ -61,7 +61,8 @@ def _structure_sentences(target: MarginalTarget, sample: Sample) -> list[str]:
     if marginal.kept_rows:
         sentences.append(
             f"{marginal.kept_rows} component(s) are kept as written beside them, since they are interlopers or have "
-            "fixed or tied values, limits or priors of their own."
+            "fixed or tied values, limits or priors of their own. Free clouds can take column from them and from "
+            "their sums, so quote an ion's total_log_n."
         )
     return sentences
 

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import SIGMAS, assert_invariant, discrepancy
+from harness import SIGMAS, assert_invariant, broken, discrepancy
 from models import absorber, with_parameter
 
 import hpcvp
 from hpcvp.absorber.kernel.likelihood import Likelihood
+from hpcvp.absorber.model.components import Broadening, Kind, Parameter
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.modes import mode_jump
 from hpcvp.absorber.modes.catalogue import BlockBasins
@@ -18,6 +19,7 @@ from hpcvp.absorber.moves.scaled_hmc import NO_REFERENCE, Part
 from hpcvp.absorber.moves.velocity_blocks import inside
 from hpcvp.absorber.target import AbsorberTarget
 from hpcvp.sampling.diagnostics import mcse
+from hpcvp.sampling.move_log import MoveLog
 
 NARROW = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
 MOVES = ["paths", "anchored paths", "window paths", "swaps", "rebirths", "mode jumps"]
@@ -130,17 +132,10 @@ def test_the_harness_fails_mode_jumps_without_their_hastings_factors(without_lik
     assert discrepancy(move, starts_for("mode jumps", without_likelihood), chains_for("mode jumps"))[0] > SIGMAS
 
 
-def test_the_harness_fails_rebirths_without_their_hastings_factor(without_likelihood):
-    density, cloud_index = without_likelihood.density, without_likelihood.moves.cloud_index
-
-    def broken(x, rng):
-        for j, host in ((0, 1), (1, 2), (2, 0)):
-            trial = x.copy()
-            trial[cloud_index.z[j]] = x[cloud_index.z[host]] + rng.standard_normal()
-            if density.prior.lower[cloud_index.z[j]] < trial[cloud_index.z[j]] < density.prior.upper[cloud_index.z[j]]:
-                x[:] = trial
-
-    assert discrepancy(broken, uniform(density), 4000)[0] > SIGMAS
+def test_the_harness_fails_rebirths_with_a_wrong_jacobian(without_likelihood, monkeypatch):
+    monkeypatch.setattr(split_merge, "step", broken(split_merge, "(1 - share) ** 2 * host_b2 / b2", "1.0").step)
+    move = moves_of(without_likelihood, 1.0)["rebirths"]
+    assert discrepancy(move, uniform(without_likelihood.density), 4000)[0] > SIGMAS
 
 
 def test_paths_follow_gaussian_priors():
@@ -177,6 +172,48 @@ def test_move_leaves_a_blended_posterior_invariant(name):
     )  # two clouds of three are alike, and trade places half the time
     assert worst < SIGMAS
     assert abs(np.mean(changes)) < SIGMAS * np.std(changes) / np.sqrt(len(changes))
+
+
+def warm_with_gaussian_priors():
+    """Each cloud's b is tied thermally, by a share of its own."""
+    model = absorber(CLOUDS, ("MgII 2796", "FeII 2382"), half_width_kms=15, pixel_kms=2.5, snr=30, limits=NARROW)
+    shares = {f"share_{c.b}": Parameter(f"share_{c.b}", Kind.THERMAL_FRACTION, 0.5, 0.0, 1.0) for c in model.components}
+    components = [
+        replace(c, broadening=Broadening(24.3, "thermal_fraction", thermal_fraction=f"share_{c.b}"))
+        for c in model.components
+    ]
+    model = replace(model, parameters=model.parameters | shares, components=tuple(components))
+    return with_parameter(with_parameter(model, "b_0", gaussian=(4.0, 1.0)), "log_n_FeII_2", gaussian=(11.5, 0.3))
+
+
+@pytest.mark.parametrize(("name", "beta"), [*((name, 0.3) for name in MOVES[:-1]), ("mode jumps", 1.0), ("sweep", 0.3)])
+def test_move_is_exact_when_hot_with_gaussian_priors_and_thermal_ties(name, beta):
+    """Noise that is larger by 1/√β makes the tempered posterior a true one. Mode jumps are made only at β = 1."""
+    target = settled(warm_with_gaussian_priors())
+    pixels, prior = target.likelihood.kernel.pixels, target.density.prior
+
+    def sweep(x, rng):
+        step_sizes = np.full(target.moves.step_size_count, 0.5)
+        target.moves.sweep(x, target.log_likelihood(x), beta, step_sizes, rng, MoveLog())
+
+    def draw(rng, count):
+        x = uniform(target.density)(rng, count)
+        for parameter, to_coordinate in (("b_0", np.log), ("log_n_FeII_2", np.array)):
+            i, given = target.names.index(parameter), target.model.parameters[parameter]
+            values = rng.normal(*given.gaussian, 2 * count)
+            x[:, i] = to_coordinate(values[(values > given.lower) & (values < given.upper)][:count])
+        return np.clip(x, prior.lower, prior.upper)
+
+    def with_new_data(x, rng):
+        target.log_likelihood(x)
+        pixels.flux[:] = pixels.model + rng.standard_normal(len(pixels.flux)) / 30 / np.sqrt(beta)
+        move(x, rng)
+
+    move = sweep if name == "sweep" else moves_of(target, beta)[name]
+    starts = two_inside(draw, target) if name == "mode jumps" else draw
+    worst, moved = discrepancy(with_new_data, starts, chains_for(name) // 2)
+    assert moved > 0.2
+    assert worst < SIGMAS
 
 
 def test_two_basins_get_their_brute_force_weights(tmp_path):

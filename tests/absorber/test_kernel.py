@@ -11,7 +11,7 @@ from models import THREE_CLOUDS, Z, absorber, narrow_among_broad
 
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.atomic_data import C_KMS
-from hpcvp.absorber.model.components import Broadening, Kind, Parameter, Region, Simulation
+from hpcvp.absorber.model.components import Broadening, Kind, Parameter, Region, Simulation, Term
 from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.model.spectrum import GaussianProfile, Spectrum, TabulatedProfile
 from hpcvp.absorber.simulation.spectra import simulated
@@ -182,3 +182,21 @@ def test_coordinates_round_trip(offsets):
     likelihood = Likelihood(absorber(THREE_CLOUDS, ("MgII 2796",)))
     x = likelihood.start + offsets
     assert likelihood.coordinates.from_users(likelihood.coordinates.to_users(x)) == pytest.approx(x, abs=1e-9)
+
+
+def test_a_term_that_regions_share_acts_like_their_own_and_has_its_slope():
+    model = absorber(THREE_CLOUDS)
+    levers = np.linspace(-1, 2, len(model.regions))
+    distortion = {"distortion": Parameter("distortion", Kind.SHIFT, 0.2, -1.0, 1.0)}
+    own = {f"s{k}": Parameter(f"s{k}", Kind.SHIFT, 0.2 * lever, -1.0, 1.0) for k, lever in enumerate(levers)}
+    pairs = zip(model.regions, levers, strict=True)
+    linked = tuple(replace(region, shared_terms=(Term(Kind.SHIFT, "distortion", lever),)) for region, lever in pairs)
+    separate = tuple(replace(region, shift=name) for region, name in zip(model.regions, own, strict=True))
+    shared = Likelihood(replace(model, parameters=model.parameters | distortion, regions=linked))
+    apart = Likelihood(replace(model, parameters=model.parameters | own, regions=separate))
+
+    assert shared.chi2(shared.start) == pytest.approx(apart.chi2(apart.start))
+    slope = levers @ apart.gradient(apart.start)[-len(levers) :]
+    curvature = levers @ apart.information(apart.start)[-len(levers) :, -len(levers) :] @ levers
+    assert shared.gradient(shared.start)[-1] == pytest.approx(slope, rel=1e-4)
+    assert shared.information(shared.start)[-1, -1] == pytest.approx(curvature, rel=1e-4)

@@ -1,7 +1,8 @@
 """Which absorbers a written model holds, and which of its clouds are only a starting point."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -32,10 +33,10 @@ class Absorber:
 
 
 def _is_interloper(model: Model, cloud: list[Component]) -> bool:
-    """H I with no metals is the forest, in a model that measures a constant."""
+    """Beside a free constant, that includes the forest, and whatever the user keeps that is not tied to one."""
     has_constant = any(parameter.kind in CONSTANTS for parameter in model.free)
-    is_forest = has_constant and all(c.ion in FOREST_IONS and not c.constant for c in cloud)
-    return is_forest or any(c.ion == "??" or c.region is not None for c in cloud)
+    is_bystander = has_constant and all((c.keep or c.ion in FOREST_IONS) and not c.constant for c in cloud)
+    return is_bystander or any(c.ion == "??" or c.region is not None for c in cloud)
 
 
 def has_fixed_width(component: Component) -> bool:
@@ -88,6 +89,26 @@ def _z_limits(likelihood: Likelihood, rows: Rows) -> tuple[float, float]:
     return float(np.expm1(lo / C_KMS)), float(np.expm1(hi / C_KMS))
 
 
+def _kept_apart(model: Model, absorbers: list[Absorber]) -> list[Absorber]:
+    """Two populations of one ion could each explain the other's lines, and so trade their constants.
+
+    They meet midway between their written clouds. If those interleave, the later stays as it was written.
+    """
+    apart = dict(enumerate(absorbers))
+    for pair in combinations(range(len(absorbers)), 2):
+        if not all(k in apart for k in pair) or set(apart[pair[0]].ions).isdisjoint(apart[pair[1]].ions):
+            continue
+        velocities = {k: [_velocity(model, row) for row in apart[k].rows] for k in pair}
+        blue, red = sorted(pair, key=lambda k: min(velocities[k]))
+        if max(velocities[blue]) >= min(velocities[red]):
+            del apart[pair[1]]
+            continue
+        middle = float(np.expm1((max(velocities[blue]) + min(velocities[red])) / 2 / C_KMS))
+        apart[blue] = replace(apart[blue], z_limits=(apart[blue].z_limits[0], min(apart[blue].z_limits[1], middle)))
+        apart[red] = replace(apart[red], z_limits=(max(apart[red].z_limits[0], middle), apart[red].z_limits[1]))
+    return list(apart.values())
+
+
 def find_absorbers(likelihood: Likelihood) -> list[Absorber]:
     """Those with a free constant come first."""
     model = likelihood.model
@@ -107,9 +128,13 @@ def find_absorbers(likelihood: Likelihood) -> list[Absorber]:
             groups.append(rows)
 
     absorbers = []
+    with_lines = {placed.row for placed in likelihood.lines}
     for rows in map(sorted, groups):
         redshifts = dict.fromkeys(model.components[row].z for row in rows)
         plain = [by_z[z] for z in redshifts if _is_plain(model, members[z], clouds_using)]
-        absorbers.append(Absorber(_constants(model, rows), rows, plain, _z_limits(likelihood, rows)))
+        # Nothing could be learnt of an ion with no line in any region.
+        if constants := _constants(model, [row for row in rows if row in with_lines]):
+            absorbers.append(Absorber(constants, rows, plain, _z_limits(likelihood, rows)))
     free = {parameter.name for parameter in model.free}
-    return sorted(absorbers, key=lambda absorber: (free.isdisjoint(absorber.constants.values()), absorber.rows[0]))
+    absorbers.sort(key=lambda absorber: (free.isdisjoint(absorber.constants.values()), absorber.rows[0]))
+    return _kept_apart(model, absorbers)

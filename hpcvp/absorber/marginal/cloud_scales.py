@@ -63,6 +63,12 @@ def new_cloud_scales(marginal: MarginalModel, start: Floats) -> CloudScales:
     signals["fraction"] = rows["fraction"]
     signals["fraction_gain"] = (rows["b2_per_fraction"] / (2 * rows["b2_share"] + rows["b2_per_fraction"])) ** 2
 
+    # A slot's steps must not tell of the cloud that began in it. Each population's last slot began idle.
+    last_rows = pool.slots["first_row"][pool.populations["stop_slot"] - 1]
+    alike = [last_rows[p] + k for p in pool.slots["population"] for k in range(pool.populations["ions"][p])]
+    for name in ("per_column", "per_b", "b_ratio", "instrument_b2", "width_cap"):
+        signals[name] = scales.signals[name][alike]
+
     widest_kms = ((pool.populations["knots"] - 1) * pool.populations["knot_kms"]).max(initial=0.0)
     seen = np.zeros((len(pool.ions), int(widest_kms / STEP_KMS) + 2, WIDTHS), SEEN)
     for population in pool.populations:

@@ -1,7 +1,7 @@
 """What `auto` does with a marginalised model: cool, tune, and sample.
 
 Chains of even index start with no clouds, and the others from the written model's. A chain that cools into an
-arrangement far poorer than another's is cooled again from no clouds, for longer, and the summary says so.
+arrangement far poorer than another's is cooled again from the highest heat, for longer, and the summary says so.
 """
 
 import math
@@ -60,8 +60,8 @@ class Marginalised(Method):
         """1 for a chain that is not cooling."""
         if stage.name != COOLING or (stage.restarts and np.isnan(stage.starts[chain.index, 0])):
             return 1.0
-        is_from_none = stage.restarts or chain.index % 2 == 0
-        return self.plan.hottest_from_none if is_from_none else self.plan.hottest_from_written
+        is_hottest = stage.restarts or chain.index % 2 == 0
+        return self.plan.hottest_from_none if is_hottest else self.plan.hottest_from_written
 
     def sweep(self, chain: Chain, stage: Stage, index: int, draws: Floats) -> float:
         x = chain.positions[0]
@@ -123,7 +123,7 @@ class Marginalised(Method):
             COOLING,
             round(self.plan.cooling_sweeps * self.plan.restart_growth ** (stage.restarts + 1)),
             restarts=stage.restarts + 1,
-            starts=np.where(is_trapped[:, None], self.starts[0], np.nan),
+            starts=np.where(is_trapped[:, None], np.array(self.starts)[np.arange(len(is_trapped)) % 2], np.nan),
             dropped_basins=(*stage.dropped_basins, *dropped),
         )
 
@@ -139,7 +139,9 @@ class Marginalised(Method):
         if not stage.dropped_basins:
             return []
         least = 2 * min(basin.deficit for basin in stage.dropped_basins)
+        shift = max(basin.shift_sd for basin in stage.dropped_basins)
         return [
             f"{len(stage.dropped_basins)} time(s), a chain cooled into a fit poorer than the best by {least:.0f} "
-            "or more in -2 ln L, and was cooled again from no clouds; see dropped_basins."
+            f"or more in -2 ln L, and was cooled again. Its result was then up to {shift:.1f} sd from the best "
+            "chain's; see dropped_basins."
         ]

@@ -173,8 +173,10 @@ def _with_thermal_shares(
         masses = [model.atomic.mass_u(component.ion) for component in tied]
         is_stated = any(c.keep or has_fixed_width(c) or (c.broadening and c.broadening.thermal_fraction) for c in tied)
         if not (is_stated or model.broadening) and min(masses) < max(masses) and model.parameters[b].free:
-            fractions.append(Parameter(f"thermal_fraction_{b}", Kind.THERMAL_FRACTION, 0.0, 0.0, 1.0))
-            tie = Broadening(min(masses), "thermal_fraction", thermal_fraction=fractions[-1].name)
+            old = tied[0].broadening or Broadening(min(masses))
+            share = float(old.given == "b_turb_kms")
+            fractions.append(Parameter(f"thermal_fraction_{b}", Kind.THERMAL_FRACTION, share, 0.0, 1.0))
+            tie = Broadening(old.reference_mass_u, "thermal_fraction", thermal_fraction=fractions[-1].name)
             for row in rows:
                 components[row] = replace(components[row], broadening=tie)
     return [component for row, component in enumerate(components) if row not in replaced], fractions

@@ -69,7 +69,7 @@ def _information_by_pixel(marginal: MarginalModel, constant: int, x: Floats) -> 
     precision = matrices.with_diagonal(likelihood.information(x), restraint)
     direction = matrices.solve(precision, (np.arange(len(x)) == constant).astype(float))
     change = np.concatenate([direction[rows] @ block for rows, block in likelihood.jacobians(x)])
-    return likelihood.by_region(change**2 / (change @ change))
+    return likelihood.by_region(change**2 / (change @ change or 1.0))
 
 
 def constraint_shares(

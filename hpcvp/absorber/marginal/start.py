@@ -3,11 +3,12 @@
 import numpy as np
 
 from hpcvp.absorber.marginal.pool import MarginalModel
-from hpcvp.absorber.model.components import Model
-from hpcvp.absorber.population import AMPLITUDE, COLUMNS, LN_B, SWITCH, VELOCITY
+from hpcvp.absorber.model.components import Broadening, Component, Model
+from hpcvp.absorber.population import AMPLITUDE, COLUMNS, FRACTION, LN_B, SWITCH, VELOCITY
 from hpcvp.arrays import Floats
 
 FAINTEST_SNR = 0.3  # an ion that a written cloud lacks, or has let fade, starts at no more than this
+SHARES = np.append(0.5, np.linspace(0.01, 0.99, 50))  # the first stands where the widths cannot tell
 
 
 def without_clouds(marginal: MarginalModel, written: Model) -> Floats:
@@ -22,6 +23,15 @@ def without_clouds(marginal: MarginalModel, written: Model) -> Floats:
     return x
 
 
+def _width_and_share(written: Model, cloud: list[Component], tie: Broadening) -> tuple[float, float]:
+    """The reference b and the thermal share that best give the written widths, under the free clouds' tie."""
+    squares = np.array([written.b_kms(component) ** 2 for component in cloud])
+    _, bases, per_share = np.transpose([tie.terms(written.atomic.mass_u(component.ion)) for component in cloud])
+    factors = bases + per_share * SHARES[:, None]
+    best = np.var(np.log(squares / factors), axis=1).argmin()
+    return float(np.sqrt(np.mean(squares / factors[best]))), float(SHARES[best])
+
+
 def from_written(marginal: MarginalModel, written: Model) -> Floats:
     """The plain clouds of `written` fill the first slots."""
     likelihood = marginal.likelihood
@@ -30,15 +40,17 @@ def from_written(marginal: MarginalModel, written: Model) -> Floats:
     values = likelihood.coordinates.to_users(x)
     for absorber, population in zip(marginal.absorbers, pool.populations, strict=True):
         ions = pool.ions[population["first_ion"] :][: population["ions"]]
+        tie = likelihood.model.components[pool.slots["first_row"][population["first_slot"]]].broadening
+        assert tie
         lead = ions["offset_sd"].argmin()
         firsts = pool.slots["first"][population["first_slot"] :][: len(absorber.plain_clouds)]
         columns = np.tile(np.log10(FAINTEST_SNR * ions["detection"]), (len(firsts), 1))
         for first, rows, own in zip(firsts, absorber.plain_clouds, columns, strict=True):
             components = [written.components[row] for row in rows]
+            values[first + LN_B], values[first + FRACTION] = _width_and_share(written, components, tie)
             values[first + SWITCH] = 1.0
             values[first + VELOCITY] = written.parameters[components[0].z].value
-            values[first + LN_B] = written.b_kms(components[0])
-            for component in components:
+            for component in (c for c in components if c.ion in absorber.ions):
                 k = absorber.ions.index(component.ion)
                 own[k] = max(written.log_n(component), own[k])
             values[first + COLUMNS : first + COLUMNS + len(own)] = own

@@ -40,6 +40,7 @@ class ComponentReader:
         self._reference_masses: dict[str, float] = {}  # by b: a shared b is that of one ion wherever it is used
         self._tags: set[str] = set()
         self._said_to_keep: dict[str, bool] = {}  # by z
+        self._with_own_broadening: set[str] = set()  # likewise
         ions = {ion.replace(" ", "") for table in config.component for ion in table.log_n}
         self._sensitive_to = {
             constant_kind(ion) for ion in ions if any(line.sensitivity is not None for line in atomic.lines[ion])
@@ -51,11 +52,11 @@ class ComponentReader:
         interlopers = [self._interloper(table, index) for index, table in enumerate(self.config.interloper)]
         return (*clouds, *interlopers)
 
-    def marked(self, component: Component) -> Component:
-        """With `keep` set. The values must have been made into parameters."""
-        return replace(
-            component, keep=self._said_to_keep.get(component.z, uses_any(component, self.values.with_own_limits))
-        )
+    def marked(self, components: Sequence[Component]) -> tuple[Component, ...]:
+        """With `keep` set for each cloud as a whole. The values must have been made into parameters."""
+        constrained = self._with_own_broadening | {c.z for c in components if uses_any(c, self.values.with_own_limits)}
+        keeps = dict.fromkeys(() if self.values.is_written_out() else constrained, True) | self._said_to_keep
+        return tuple(replace(component, keep=keeps.get(component.z, False)) for component in components)
 
     def _tag(self, name: str, where: str) -> str:
         tag = plain(name)
@@ -77,8 +78,14 @@ class ComponentReader:
         broadening = self._broadening(table, table.reference_mass_u or mass, b, at("thermal_fraction"))
         if broadening:
             self.values.keep_above(b, broadening.least_b_kms)
-        if table.keep is not None or table.broadening not in (None, "both", self.config.broadening):
-            self._said_to_keep[z] = table.keep is not False
+        if table.keep is not None:
+            self._said_to_keep[z] = table.keep
+        mode = "both" if table.thermal_fraction else table.broadening
+        if mode not in (None, self.config.broadening or "both") or (table.temperature_k, table.b_turb_kms) != (
+            None,
+            None,
+        ):
+            self._with_own_broadening.add(z)
         region = self._region(table.region, at("region"))
         components = []
         for written, density in table.log_n.items():
@@ -154,6 +161,7 @@ class ComponentReader:
         z = self.values.use(given, Kind.Z, f"z_{tag}", at("z"), b=table.b_kms.name or f"b_kms_{tag}")
         b = self.values.use(table.b_kms, Kind.B, f"b_kms_{tag}", at("b_kms"), ion)
         log_n = self.values.use(table.log_n, Kind.LOG_N, f"log_n_{plain(ion)}_{tag}", at("log_n"))
+        self._said_to_keep[z] = True
         return Component(ion, log_n, z, b, region=self._region(table.region, at("region")))
 
     def _region(self, given: int | str | None, where: str) -> int | None:

@@ -86,7 +86,7 @@ def _standing_alone(config: Config, atom: PathLike | None, files: Sources, at: L
     ]
     model = Model(
         values.parameters(),
-        tuple(map(clouds.marked, components)),
+        clouds.marked(components),
         regions,
         atomic,
         broadening=None if config.broadening == "both" else config.broadening,
@@ -124,7 +124,8 @@ def _pointed_at(
         for c in model.components
     )
     with_own_limits = {name for name, given in config.parameters.items() if given.limits}
-    components = tuple(replace(c, keep=uses_any(c, with_own_limits)) for c in components)
+    kept = {c.z for c in components if uses_any(c, with_own_limits)}
+    components = tuple(replace(c, keep=c.z in kept) for c in components)
     regions = tuple(
         replace(r, masks_a=(*r.masks_a, *(m for m in config.masks_a if m[0] <= r.hi_a and m[1] >= r.lo_a)))
         for r in model.regions

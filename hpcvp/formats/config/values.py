@@ -93,6 +93,10 @@ class Values:
                 self.with_own_limits.add(name)
         return result
 
+    def is_written_out(self) -> bool:
+        """hpcvp writes every limit into [parameters]. Neither they nor the ties beside them are then the user's own."""
+        return all(name in self.table and (self.table[name].limits or self.table[name].fixed) for name in self._uses)
+
     def _merged(self, name: str) -> tuple[Value, float, str]:
         use = self._uses[name]
         fields: dict[str, object] = {}

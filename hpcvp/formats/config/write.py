@@ -144,7 +144,7 @@ def _cloud(component: Component) -> Keys:
         **_broadening(component.broadening),
         "b_floor_kms": component.b_floor_kms or None,
         "region": None if component.region is None else component.region + 1,
-        "keep": component.keep,  # or its limits, which are all written out, could pass for the user's own
+        "keep": component.keep or None,
     }
 
 
