@@ -57,11 +57,11 @@ class Problem:
     choose: "Callable[[Settings, Mapping[str, str] | None], Problem] | None" = None
 
 
-def _status(name: str, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
+def _status(problem: Problem, state: RunState, settings: Settings, condition: str) -> dict[str, Any]:
     stage = state.stage
     tested = state.tested_for_ess > 0 and stage.is_last
     status = {
-        "name": name,
+        "name": problem.name,
         "state": condition,
         "method": settings.method,
         "stage": stage.name,
@@ -76,6 +76,7 @@ def _status(name: str, state: RunState, settings: Settings, condition: str) -> d
     status |= {"chains": len(state.chains), "target_ess": settings.target_ess, "updated": time.time()}
     status |= {
         "chi2": [-2 * chain.log_likelihoods[0] for chain in state.chains[:16]],
+        "misfit_name": problem.target.misfit_name,  # what the values of `chi2` are
         "reasons": state.reasons if tested else [],
     }
     return plain(status | {"ess": state.ess if tested else None, "rhat": state.rhat if tested else None})
@@ -145,7 +146,7 @@ class _Root:
 
     def status(self, condition: str) -> dict[str, Any]:
         assert self.state
-        return _status(self.problem.name, self.state, self.settings, condition)
+        return _status(self.problem, self.state, self.settings, condition)
 
     def save(self, state: RunState) -> None:
         self.lock.confirm()

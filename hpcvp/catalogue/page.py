@@ -10,7 +10,7 @@ from hpcvp.catalogue.figures import Rows, column, optimiser_figure, redshift_fig
 from hpcvp.errors import InputError
 from hpcvp.results.report import words
 from hpcvp.results.report.page import Headline, Page, Plot, Section, Table
-from hpcvp.results.text import number, with_error
+from hpcvp.results.text import number, treatment, with_error
 from hpcvp.symbols import SYMBOLS
 
 CAUTIONS = {"poor_fit": "poor fit", "prior_limited": "prior limit", "several_labels": "further labels"}
@@ -35,7 +35,8 @@ def _figures(rows: Rows, constant: str, mean: dict[str, Any] | None) -> Section:
     label = words.ppm_label(symbol, rows[0]["blinded"])
     spread = "Posterior means and standard deviations. Only converged absorbers enter the weighted mean."
     compared = (
-        "The optimiser's value is the minimum nearest the start, with its plain Hessian error. Lines mark agreement."
+        "The optimiser's value is the written model's minimum nearest the start, with its plain Hessian error. "
+        "Lines mark agreement."
     )
     plots = [
         Plot(f"{stem}_redshift", partial(redshift_figure, rows, constant, label, mean), spread),
@@ -58,13 +59,15 @@ def _cells(row: dict[str, Any]) -> list[str]:
         optimiser = with_error(row["optimiser_ppm"], row["optimiser_error_ppm"])
         values = [SYMBOLS[constant], with_error(row[constant], row["error_ppm"]), optimiser]
     checks = [number(row[key], form) for key, form in (("delta_chi2", ".1f"), ("rhat", ".3f"), ("ess", ".0f"))]
-    return [row["name"], number(row["redshift"], ".4f"), *values, *checks, ", ".join(flags)]
+    sampled = "" if row["marginalised"] is None else treatment(row)
+    return [row["name"], number(row["redshift"], ".4f"), *values, *checks, sampled, ", ".join(flags)]
 
 
 def _absorbers(rows: Rows) -> Section:
-    header = ["name", "z", "constant", "posterior (ppm)", "optimiser (ppm)", "Δχ²", "R-hat", "ESS", "flags"]
+    header = ["name", "z", "constant", "posterior (ppm)", "optimiser (ppm)", "Δχ²", "R-hat", "ESS", "sampled", "flags"]
     caption = (
-        "Δχ² is the fall from the written values to the best fit. Each absorber's folder takes `hpcvp report` too."
+        "The optimiser and Δχ² describe the written model: Δχ² is the fall from its written values to its best fit. "
+        "Each absorber's folder takes `hpcvp report` too."
     )
     flagged = [row["status"] != ledger.CONVERGED for row in rows]
     return Section("Absorbers", [Table(header, [_cells(row) for row in rows], caption, (1, 3, 4, 5, 6, 7), flagged)])
@@ -91,6 +94,10 @@ def catalogue_page(name: str, rows: Rows) -> Page:
     ]
     counts = {meaning: sum(bool(row[flag]) for row in done) for flag, meaning in FLAGS.items()}
     findings = [f"{count} converged absorber(s) {meaning}." for meaning, count in counts.items() if count]
+    if 0 < (marginalised := sum(bool(row["marginalised"]) for row in done)) < len(done):
+        findings.append(
+            f"The mean mixes {marginalised} marginalised and {len(done) - marginalised} as-written results."
+        )
     if unlisted:
         findings.append(f"Finished, but no longer in the input table and so left out: {', '.join(unlisted)}.")
     warnings = [f"{row['name']}: {row['warnings']}" for row in rows if row["warnings"]]

@@ -11,7 +11,7 @@ from hpcvp.files import write_atomically
 from hpcvp.formats.layout import is_numeric
 from hpcvp.formats.tables import Table, column_name, parse_table
 from hpcvp.results.folder import read_summary
-from hpcvp.results.text import is_constant
+from hpcvp.results.text import is_constant, is_marginalised
 from hpcvp.symbols import SYMBOLS
 
 OF_CONSTANT = {"error_ppm": "sd", "optimiser_ppm": "optimiser", "optimiser_error_ppm": "optimiser_error"}
@@ -22,8 +22,16 @@ OF_RUN += ("simulated", "blinded")  # type: ignore[assignment]
 COLUMNS = (
     *("name", "status", "dalpha_ppm", *OF_CONSTANT, "prior_limited", "constant", "dmu_ppm", "dmu_error_ppm"),
     *(*OF_RUN, "redshift", "ra", "dec", "folder", "reason", "several_labels", "marginalised", "warnings"),
+    *("detected_clouds", "noise_scale"),
 )
 UNSAFE_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run the cell
+
+
+def _marginalised_cells(summary: dict[str, Any]) -> dict[str, Any]:
+    """The posterior has its own clouds and noise, so a poor fit of the written model says nothing of its error."""
+    scales = [row["mean"] for name, row in summary["parameters"].items() if name.startswith("noise_scale")]
+    detected = summary["derived"]["detected_clouds"]["median"]
+    return {"poor_fit": None, "detected_clouds": detected, "noise_scale": max(scales)}
 
 
 def _results(summary: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +39,9 @@ def _results(summary: dict[str, Any]) -> dict[str, Any]:
     cells = {key: summary[key] for key in (*OF_RUN, "redshift")}
     cells |= {"status": ledger.CONVERGED if summary["converged"] else ledger.NOT_CONVERGED}
     cells |= {"reason": " ".join(summary["reasons"])}
-    cells |= {"marginalised": summary.get("marginalised", False), "warnings": " ".join(summary.get("warnings", ()))}
+    cells |= {"marginalised": is_marginalised(summary), "warnings": " ".join(summary.get("warnings", ()))}
+    if is_marginalised(summary):
+        cells |= _marginalised_cells(summary)
     constants = [name for name in SYMBOLS if name in parameters]
     cells |= {name: parameters[name]["mean"] for name in constants}
     if "dmu_ppm" in constants:

@@ -26,13 +26,14 @@ def _announce(name: str, status: str, reason: str) -> None:
 
 
 def _catalogue_text(rows: list[dict[str, Any]]) -> list[str]:
-    cells = [["ppm", "", "optimiser", "posterior", "Δχ²", "status"]]
+    cells = [["ppm", "", "optimiser", "posterior", "Δχ²", "sampled", "status"]]
     for row in rows:
         found = ["", "", "", ""]
         if constant := row["constant"]:
             found = [SYMBOLS[constant], text.with_error(row["optimiser_ppm"], row["optimiser_error_ppm"])]
             found += [text.with_error(row[constant], row["error_ppm"]), f"{row['delta_chi2']:.1f}"]
-        cells.append([row["name"], *found, row["status"]])
+        sampled = "" if row["marginalised"] is None else text.treatment(row)
+        cells.append([row["name"], *found, sampled, row["status"]])
     lines = [*text.table(cells), ""]
     lines += [f"{row['name']}: {row['reason']}" for row in rows if row["status"] in ("failed", "unlisted")]
     lines += [f"{row['name']}: WARNING: {row['warnings']}" for row in rows if row["warnings"]]

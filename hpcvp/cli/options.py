@@ -50,7 +50,10 @@ MaxTime = Annotated[
     Option(metavar="SECONDS", help="Stop after this much sampling, over all resumptions. The first fit is extra."),
 ]
 RanksPerChain = Annotated[
-    int | None, Option(help="Ranks that share each chain's work: its tries, or a large model's gradients. Default: 1.")
+    int | None,
+    Option(
+        help="Ranks that share a chain's tries, or a large model's gradients. Only for runs as written. Default: 1."
+    ),
 ]
 Tries = Annotated[int | None, Option(help="Tries in each step of mtm. Default: 3, or 8 from 100 parameters up.")]
 Ranks = Annotated[int | None, Option("-n", "--ranks", min=1, help="Start mpiexec with this many ranks.")]

@@ -17,7 +17,8 @@ def status_line(status: dict[str, Any]) -> str:
     if status["ess"] is not None:
         line += f", ESS {status['ess']:.0f} of {status['target_ess']}, R-hat {status['rhat'] or float('inf'):.3f}"
     values = [value for value in status["chi2"] if value is not None]
-    return line + (f", χ² {min(values):.0f} to {max(values):.0f}" if values else "")
+    misfit = status.get("misfit_name", "χ²")  # an older release's status has none
+    return line + (f", {misfit} {min(values):.0f} to {max(values):.0f}" if values else "")
 
 
 def tally_line(counts: dict[str, int]) -> str:

@@ -68,7 +68,8 @@ def blinded(result: "Result", offset_ppm: float) -> "Result":
     for name, row in summary["parameters"].items():
         if is_constant(row):
             draws[name] = draws[name] + offset_ppm
-            row |= {key: row[key] + offset_ppm for key in LOCATIONS} | dict.fromkeys((*WITHHELD, "best_fit_shift"))
+            row |= {key: row[key] + offset_ppm for key in LOCATIONS if row[key] is not None}
+            row |= dict.fromkeys((*WITHHELD, "best_fit_shift"))
             for key in ("lower", "upper", "gaussian_mean"):
                 priors[key][priors["names"].index(name)] = float("nan")
     summary["findings"] = [sentence for sentence in summary["findings"] if WITHHELD_PHRASE not in sentence]

@@ -14,6 +14,16 @@ def is_constant(row: Mapping[str, Any]) -> bool:
     return row.get("kind") in SYMBOLS
 
 
+def is_marginalised(summary: Mapping[str, Any]) -> bool:
+    """Older summaries lack the key, and are all as written."""
+    return bool(summary.get("marginalised"))
+
+
+def treatment(summary: Mapping[str, Any]) -> str:
+    """Which of the two questions a run of an absorber answers. A catalogue's row will do for `summary`."""
+    return "marginalised" if is_marginalised(summary) else "as written"
+
+
 def symbol_of(name: str, row: Mapping[str, Any]) -> str:
     """Δα/α for `dalpha_ppm`, Δα/α [b] for `dalpha_ppm_b`, and any other quantity's own name."""
     if not is_constant(row):
@@ -104,25 +114,29 @@ def _quantities(rows: dict[str, dict[str, Any]]) -> list[str]:
     return [*table(lines), ""]
 
 
-def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
+def _first_line(summary: dict[str, Any]) -> str:
     marks = [mark for mark, key in (("simulated data", "simulated"), ("BLINDED", "blinded")) if summary[key]]
-    verdict = "converged" if summary["converged"] else "NOT CONVERGED; do not quote these numbers"
-    lines = [
-        f"{summary['name']}{''.join(f' [{mark}]' for mark in marks)}: {verdict}",
-        *_bullets(summary["reasons"]),
-        *warning_lines(summary),
-        "",
-    ]
+    how = f" ({treatment(summary)})" if summary["kind"] == "absorber" else ""
+    verdict = f"converged{how}" if summary["converged"] else f"NOT CONVERGED{how}; do not quote these numbers"
+    return f"{summary['name']}{''.join(f' [{mark}]' for mark in marks)}: {verdict}"
+
+
+def _chi2_line(summary: dict[str, Any]) -> str:
+    nearest = f"{summary['optimiser_chi2']:.2f} at the nearest minimum"
+    size = f"{summary['pixels']} pixels, {summary['free_parameters']} free parameters"
+    if is_marginalised(summary):
+        return f"χ² of the written model: {summary['start_chi2']:.2f} at the start, {nearest}; {size}"
+    return f"χ²: {summary['start_chi2']:.2f} as written, {nearest}, {summary['best_chi2']:.2f} at the best; {size}"
+
+
+def as_text(summary: dict[str, Any], every_parameter: bool = False) -> str:
+    lines = [_first_line(summary), *_bullets(summary["reasons"]), *warning_lines(summary), ""]
     lines += _constants(summary)
     others = summary["parameters"] | summary["derived"]
     shown = others if every_parameter else {n: others[n] for n in summary["headline"] if not is_constant(others[n])}
     lines += _quantities(shown) if shown else []
     if "pixels" in summary:
-        lines.append(
-            f"χ²: {summary['start_chi2']:.2f} as written, {summary['optimiser_chi2']:.2f} at the nearest minimum, "
-            f"{summary['best_chi2']:.2f} at the best; "
-            f"{summary['pixels']} pixels, {summary['free_parameters']} free parameters"
-        )
+        lines.append(_chi2_line(summary))
     lines += _bullets([*summary["findings"], *cautions(summary)])
     lines.append(
         f"{summary['method']}: {summary['chains']} chains × {summary['draws_per_chain']} draws, "

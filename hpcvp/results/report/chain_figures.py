@@ -23,10 +23,15 @@ MOST_NAMED_STAGES = 14
 
 
 def rank_shares(draws: Floats) -> Floats:
-    """(chain, bin): how often each chain holds each range of the pooled ranks, where 1 is its fair share."""
+    """(chain, bin): how often each chain holds each range of the pooled ranks, where 1 is its fair share.
+
+    Equal draws, as of a count, are spread evenly over the ranks that they share.
+    """
     ordered, bins = np.sort(draws, axis=None), int(np.clip(draws.shape[1] // DRAWS_PER_BIN, 4, MOST_BINS))
-    ranks = (np.searchsorted(ordered, draws, "left") + np.searchsorted(ordered, draws, "right")) / (2 * draws.size)
-    return np.array([np.histogram(chain, bins, (0, 1), density=True)[0] for chain in ranks])
+    first = np.searchsorted(ordered, draws, "left")
+    ties = np.searchsorted(ordered, draws, "right") - first
+    below = [np.clip((edge - first) / ties, 0, 1).mean(axis=1) for edge in np.linspace(0, draws.size, bins + 1)]
+    return bins * np.diff(below, axis=0).T
 
 
 def _draw_trace(axes: Axes, quantity: Quantity) -> None:
@@ -39,7 +44,7 @@ def _draw_trace(axes: Axes, quantity: Quantity) -> None:
     axes.locator_params(axis="y", nbins=4)
     axes.set_title(quantity.label, loc="left", pad=3)
     mixing = f"R-hat {number(quantity.row['rhat'], '.3f')}, ESS {number(quantity.row['ess'], '.0f')}"
-    axes.set_title(mixing + ("" if quantity.row["mixed"] else ", not mixed"), loc="right", size=7, pad=3)
+    axes.set_title(mixing + ("" if quantity.row.get("mixed", True) else ", not mixed"), loc="right", size=7, pad=3)
 
 
 def traces_figure(quantities: list[Quantity]) -> Figure:

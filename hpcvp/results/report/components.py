@@ -8,7 +8,7 @@ import numpy as np
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.page import Table
 from hpcvp.results.report.systems import NO_SYSTEM, find_systems, velocity_kms
-from hpcvp.results.text import decimals_for
+from hpcvp.results.text import decimals_for, is_marginalised
 
 NOT_MIXED, NOT_REQUIRED, PRIOR_LIMIT = "not mixed", "not required", "prior limit"
 MEANINGS = {
@@ -19,6 +19,10 @@ MEANINGS = {
 FIXED_DECIMALS = {"z": 7, "v_kms": 2, "b_kms": 2, "log_n": 3}
 HEADINGS = {"z": "z", "v_kms": "v (km/s)", "b_kms": "b (km/s)", "log_n": "log N (cm⁻²)"}
 CAPTION = "Posterior medians and 68% intervals of each ion's own values, after ties. A value with no interval is fixed."
+ONE_DRAW_CAPTION = (
+    "Each ion's own values in one representative draw. Other draws have other clouds, so these are not measurements "
+    "and have no errors. Quote the total columns."
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Estimate:
     best_fit: float
 
     def digits(self, key: str) -> tuple[str, str, str]:
-        """The median and its distances up and down, as text. The distances are empty for a fixed value."""
+        """The median and its distances up and down, as text. A fixed value has no distances, nor has one draw."""
         up, down = self.q84 - self.median, self.median - self.q16
         if not up + down > 0:
             return f"{self.median:z.{FIXED_DECIMALS[key]}f}", "", ""
@@ -45,6 +49,7 @@ class ComponentRow:
     zero_z: float | None  # its absorber's zero of velocity; None for a forest line
     values: dict[str, Estimate]  # by the keys of HEADINGS; a forest line has no velocity
     flags: list[str]
+    is_one_draw: bool = False  # of a marginalised run, whose clouds have no posteriors of their own
 
     @property
     def is_quotable(self) -> bool:
@@ -70,8 +75,15 @@ def component_rows(result: Result) -> list[ComponentRow]:
         values = {key: Estimate(*four.tolist()) for key, four in points.items()}
         name = stored["z_name"][i]
         flags = _flags(result.summary, name, stored["depends_on"][i].split())
-        rows.append(ComponentRow(int(systems.cloud_numbers[i]), name, stored["ion"][i], zero_z, values, flags))
+        number = int(systems.cloud_numbers[i])
+        rows.append(
+            ComponentRow(number, name, stored["ion"][i], zero_z, values, flags, is_marginalised(result.summary))
+        )
     return rows
+
+
+def values_note(rows: list[ComponentRow]) -> str:
+    return ONE_DRAW_CAPTION if any(row.is_one_draw for row in rows) else CAPTION
 
 
 def velocity_note(rows: list[ComponentRow]) -> str:
@@ -95,6 +107,6 @@ def component_table(rows: list[ComponentRow]) -> Table:
     meanings = [
         f"{flag.capitalize()}: {text}." for flag, text in MEANINGS.items() if any(flag in r.flags for r in rows)
     ]
-    caption = " ".join([CAPTION, velocity_note(rows), *meanings])
+    caption = " ".join([values_note(rows), velocity_note(rows), *meanings])
     header = ["No.", "cloud", "ion", *HEADINGS.values(), "flags"]
     return Table(header, cells, caption, (0, 3, 4, 5, 6), [not row.is_quotable for row in rows])

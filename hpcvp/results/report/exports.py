@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import astuple, fields
 
 from hpcvp.results.report.components import (
-    CAPTION,
     HEADINGS,
     MEANINGS,
     NOT_MIXED,
@@ -15,6 +14,7 @@ from hpcvp.results.report.components import (
     PRIOR_LIMIT,
     ComponentRow,
     Estimate,
+    values_note,
     velocity_note,
 )
 
@@ -45,14 +45,15 @@ def _not_a_formula(text: str) -> str:
 
 
 def as_csv(rows: Sequence[ComponentRow], marks: Sequence[str]) -> str:
-    points, stream = [field.name for field in fields(Estimate)], io.StringIO()
+    """One draw gets one column for each value, since quantiles of no width would pass for errors."""
+    points = ["draw"] if any(row.is_one_draw for row in rows) else [field.name for field in fields(Estimate)]
+    stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
     columns = [f"{key}_{point}" for key in HEADINGS for point in points]
     writer.writerow(["number", "cloud", "ion", *columns, "v_zero_z", "flags", "run"])
     for row in rows:
-        values = [
-            v for key in HEADINGS for v in (astuple(row.values[key]) if key in row.values else [""] * len(points))
-        ]
+        numbers = {key: (value.median,) if row.is_one_draw else astuple(value) for key, value in row.values.items()}
+        values = [value for key in HEADINGS for value in numbers.get(key, [""] * len(points))]
         names = map(_not_a_formula, (row.name, row.ion))
         writer.writerow([row.number, *names, *values, row.zero_z, "; ".join(row.flags), "; ".join(marks)])
     return stream.getvalue()
@@ -88,7 +89,7 @@ def as_latex(rows: list[ComponentRow], name: str, marks: Sequence[str]) -> str:
         for flag, letter in LETTERS.items()
         if any(flag in row.flags for row in rows)
     ]
-    caption = warning + latex_text(" ".join([f"Components of {name}.", CAPTION, velocity_note(rows), *notes]))
+    caption = warning + latex_text(" ".join([f"Components of {name}.", values_note(rows), velocity_note(rows), *notes]))
     head = rf"\hline No. & Ion & $z$ & $v$ ({KMS}) & $b$ ({KMS}) & $\log (N/\mathrm{{cm}}^{{-2}})$ & Notes \\ \hline"
     compact = r"\footnotesize\setlength{\tabcolsep}{3pt}\renewcommand{\arraystretch}{1.3}"  # to fit an article's page
     lines = [r"% Needs \usepackage{longtable}.", "{" + compact, r"\begin{longtable}{@{}rlrrrrl@{}}"]

@@ -12,9 +12,11 @@ from hpcvp.errors import InputError
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report.style import short
 from hpcvp.results.report.words import ppm_label
-from hpcvp.results.text import is_constant, symbol_of
+from hpcvp.results.text import is_constant, is_marginalised, symbol_of
+from hpcvp.sampling.diagnostics import autocorrelation_length, bulk_ess, rank_rhat
 
-CHI2 = "chi2"
+CHI2, DETECTED, TOTAL = "chi2", "detected_clouds", "total_log_n_"
+MINUS_2_LN_L = "−2 ln L"
 MOST_TRACED, MOST_MARGINALS, USUAL_CORNER, WHOLE_CORNER, MOST_CORNER = 4, 12, 5, 7, 12
 
 
@@ -45,13 +47,22 @@ def quantities_of(result: Result) -> dict[str, Quantity]:
         if is_constant(rows[name]):
             label = ppm_label(label, summary["blinded"])
         elif name == CHI2 and name not in result.draws:
-            label = misfit_label(result)
+            label = "χ²" if summary["kind"] == "absorber" else MINUS_2_LN_L
         found[name] = Quantity(name, short(label), draws, rows[name])
     return found
 
 
 def misfit_label(result: Result) -> str:
-    return "χ²" if result.summary["kind"] == "absorber" else "−2 ln L"
+    """What -2 × the log-likelihood is called. It is not χ² where the noise is sampled too."""
+    return "χ²" if result.summary["kind"] == "absorber" and not is_marginalised(result.summary) else MINUS_2_LN_L
+
+
+def _likelihood_quantity(result: Result) -> Quantity:
+    """A marginalised run's summary has no row for it: its `chi2` is under the stated errors."""
+    draws = -2 * result.log_likelihood
+    measures = {"rhat": rank_rhat, "ess": bulk_ess, "autocorrelation_draws": autocorrelation_length}
+    row = {key: measure(draws[..., None]).item() for key, measure in measures.items()}
+    return Quantity(MINUS_2_LN_L, MINUS_2_LN_L, draws, row)
 
 
 def headline(result: Result, most: int) -> list[Quantity]:
@@ -62,9 +73,12 @@ def headline(result: Result, most: int) -> list[Quantity]:
 
 
 def traced(result: Result) -> list[Quantity]:
-    """The headline, χ², and the parameter whose chains agree least."""
+    """The headline, the misfit, any count of detected clouds that varies, and the parameter that mixes worst."""
     every = quantities_of(result)
-    chosen = {q.name: q for q in (*headline(result, MOST_TRACED), every[CHI2])}
+    supporting = [every[CHI2]]
+    if is_marginalised(result.summary):
+        supporting = [_likelihood_quantity(result)] + ([every[DETECTED]] if np.ptp(every[DETECTED].draws) else [])
+    chosen = {q.name: q for q in (*headline(result, MOST_TRACED), *supporting)}
     others = [every[name] for name in result.draws if name not in chosen]
     return [*chosen.values(), *sorted(others, key=lambda q: -q.rhat)[:1]]
 
@@ -79,7 +93,8 @@ def for_corner(result: Result, names: Sequence[str] | None) -> list[Quantity]:
     every = quantities_of(result)
     if not names:
         chosen = headline(result, WHOLE_CORNER)
-        others = [every[name] for name in result.draws if name not in result.summary["headline"]]
+        totals = [name for name in result.derived if name.startswith(TOTAL)] if is_marginalised(result.summary) else []
+        others = [every[name] for name in (*result.draws, *totals) if name not in result.summary["headline"]]
         others.sort(key=lambda q: -_correlation(chosen[0].draws, q.draws))
         return [*chosen, *others][: max(USUAL_CORNER, len(chosen))]
     names = list(dict.fromkeys(names))

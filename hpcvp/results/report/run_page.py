@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from hpcvp.results.hdf5 import Result
-from hpcvp.results.report import chain_figures, components, exports, quantities, tables, words
+from hpcvp.results.report import chain_figures, marginal_sections, model_sections, quantities, tables, words
+from hpcvp.results.report.assumptions_table import assumptions_table
 from hpcvp.results.report.corner_figure import corner_figure
 from hpcvp.results.report.page import Animation, Headline, Page, Plot, Section, Table
-from hpcvp.results.report.panels import Sheet, sheets_of
 from hpcvp.results.report.posterior_figure import marginals_figure
-from hpcvp.results.report.stack import MOST_SIGMAS, stack_figure
 from hpcvp.results.report.style import styled
-from hpcvp.results.text import cautions, is_constant, number, symbol_of, with_error
+from hpcvp.results.text import cautions, is_constant, is_marginalised, number, symbol_of, treatment, with_error
 
 MOST_PLAIN_HEADLINES = 8
 
@@ -22,7 +21,10 @@ def _headline(name: str, row: dict[str, Any], summary: dict[str, Any]) -> Headli
     value = with_error(row["mean"], row["sd"])
     if is_constant(row):
         value = words.in_ppm(row["mean"], row["sd"], summary["blinded"])
-        details.append(f"Optimiser: {with_error(row['optimiser'], row['optimiser_error'])} ppm (plain Hessian error)")
+        optimised = with_error(row["optimiser"], row["optimiser_error"])
+        details.append(f"Optimiser, for the written model: {optimised} ppm (plain Hessian error)")
+    if summary["kind"] == "absorber":
+        details[0] = f"{treatment(summary).capitalize()}. {details[0]}"
     mixing = f"MCSE {number(row['mcse'], '.2g')}, ESS {number(row['ess'], '.0f')}, R-hat {number(row['rhat'], '.3f')}"
     return Headline(symbol_of(name, row), value, [*details, mixing], summary["converged"] and row["mixed"])
 
@@ -36,39 +38,12 @@ def _headlines(summary: dict[str, Any]) -> list[Headline]:
 def _findings(summary: dict[str, Any]) -> list[str]:
     sentences = [*summary["findings"], *cautions(summary)]
     if "reduced_chi2" in summary and "pixels" in summary:
+        subject = "At its nearest minimum, the written model's χ²" if is_marginalised(summary) else "The best χ²"
         sentences.append(
-            f"The best χ² is {summary['best_chi2']:.1f} for {summary['pixels']} pixels and "
+            f"{subject} is {summary['best_chi2']:.1f} for {summary['pixels']} pixels and "
             f"{summary['free_parameters']} free parameters: χ²/ndf = {number(summary['reduced_chi2'], '.3f')}."
         )
     return sentences
-
-
-def _stack_caption(sheet: Sheet, is_first: bool) -> str:
-    what = (
-        "Regions with no place in a velocity stack."
-        if sheet.redshift is None
-        else f"The absorber at z = {sheet.redshift:.6f}."
-    )
-    key = (
-        f" Residuals lie above each profile, with crosses beyond {MOST_SIGMAS:.0f}σ. The band holds 95% of the "
-        "posterior's models. Ticks are at the best fit, and numbered as in the component table."
-    )
-    return what + (key if is_first else "")
-
-
-def _stack(result: Result) -> Section:
-    plots = [
-        Plot(words.numbered("stack", index), partial(stack_figure, sheet), _stack_caption(sheet, index == 0))
-        for index, sheet in enumerate(sheets_of(result.data))
-    ]
-    return Section("Velocity stack", plots)
-
-
-def _components(result: Result) -> Section:
-    rows, marks = components.component_rows(result), words.marks_of(result.summary)
-    latex = exports.as_latex(rows, result.summary["name"], marks)
-    downloads = {"components.csv": exports.as_csv(rows, marks), "components.tex": latex}
-    return Section("Components", [components.component_table(rows)], downloads)
 
 
 def _orbit(result: Result) -> Section:
@@ -87,7 +62,9 @@ def _posterior(result: Result) -> Section:
     count = len(result.summary["headline"])
     caption = "The posterior of all chains together."
     if any(is_constant(quantity.row) for quantity in shown):
-        caption += " The Gaussian is the optimiser's: the minimum nearest the start, with its plain Hessian error."
+        caption += (
+            " The Gaussian is the optimiser's: the written model's nearest minimum, with its plain Hessian error."
+        )
     if count > len(shown):
         caption += f" Of {count} quantities, these are the {len(shown)} on which the chains agree least."
     return Section("Posterior", [Plot("posterior", partial(marginals_figure, shown), caption)])
@@ -134,16 +111,32 @@ def _corner(result: Result, names: Sequence[str] | None) -> list[Section]:
     return [Section("Corner plot", [Plot("corner", partial(corner_figure, shown), caption)])] if len(shown) > 1 else []
 
 
+def _own_sections(result: Result, of_chains: list[Section]) -> list[Section]:
+    """Those of the run's kind, around the ones on its chains."""
+    kind = result.summary["kind"]
+    if is_marginalised(result.summary):
+        return [
+            _posterior(result),
+            marginal_sections.optical_depth(result),
+            model_sections.stack(result),
+            marginal_sections.total_columns(result),
+            marginal_sections.clouds(result),
+            marginal_sections.noise_and_continuum(result),
+            *of_chains,
+            model_sections.components(result),
+        ]
+    if kind == "absorber":
+        return [model_sections.stack(result), _posterior(result), *of_chains, model_sections.components(result)]
+    return [*([_orbit(result)] if kind == "orbit" else []), _posterior(result), *of_chains]
+
+
 def run_page(result: Result, corner: Sequence[str] | None = None) -> Page:
     summary = result.summary
-    sections = [_posterior(result), *_chains(result), *_corner(result, corner)]
-    if summary["kind"] == "absorber":
-        sections = [_stack(result), *sections, _components(result)]
-    elif summary["kind"] == "orbit":
-        sections = [_orbit(result), *sections]
-    sections += [
+    priors = [tables.prior_table(result)] + ([assumptions_table(result)] if is_marginalised(summary) else [])
+    sections = [
+        *_own_sections(result, [*_chains(result), *_corner(result, corner)]),
         Section("Parameters", [tables.quantity_table(result)]),
-        Section("Priors", [tables.prior_table(result)]),
+        Section("Priors", priors),
         Section("Provenance", [tables.provenance_table(result)]),
     ]
     verdict = "Converged" if summary["converged"] else "Not converged: do not quote these numbers"

@@ -75,11 +75,11 @@ def _draw_ticks(axes: Axes, sheet: Sheet, panel: Panel, numbered: bool) -> None:
             free_from = x + NUMBER_SPACING * (right - left) / (2 * axes.get_position().width)
 
 
-def _legend(figure: Figure, sheet: Sheet) -> None:
+def _legend(figure: Figure, sheet: Sheet, model_label: str) -> None:
     sampled = "model_quantiles" in sheet.panels[0].region
     entries = [
         Line2D([], [], color=INK, linewidth=0.6, label="data"),
-        Line2D([], [], color=BLUE, label="best fit" if sampled else "model as written"),
+        Line2D([], [], color=BLUE, label=model_label),
         *([Patch(color=SKY, alpha=0.7, linewidth=0, label="95% band")] if sampled else []),
         Patch(color=PALE, label="residuals ±1σ"),
         Line2D([], [], color=BLUE, marker="|", linestyle="", label="component"),
@@ -98,7 +98,7 @@ def _columns(sheet: Sheet) -> int:
     return 1 if sheet.redshift is None or len(sheet.panels) < 4 or (is_crowded and len(sheet.panels) <= 6) else 2
 
 
-def stack_figure(sheet: Sheet) -> Figure:
+def stack_figure(sheet: Sheet, model_label: str = "model as written") -> Figure:
     """Laid out by hand: a layout engine would take most of the time of a large report."""
     columns, count = _columns(sheet), len(sheet.panels)
     rows, row_gap = math.ceil(count / columns), 0.05 if sheet.limits_kms else 0.25
@@ -124,5 +124,5 @@ def stack_figure(sheet: Sheet) -> Figure:
         elif sheet.limits_kms:
             axes.tick_params(labelbottom=False)
     figure.supylabel("Normalised flux", size=8, x=0.01, y=(BOTTOM_IN + height - TOP_IN) / 2 / height)
-    _legend(figure, sheet)
+    _legend(figure, sheet, model_label)
     return figure

@@ -11,7 +11,7 @@ UNFOLDED_ROWS = 30
 WITHHELD = "withheld"
 
 
-def _folded(count: int, what: str) -> str:
+def folded(count: int, what: str) -> str:
     return f"Show all {count} {what}" if count > UNFOLDED_ROWS else ""
 
 
@@ -23,7 +23,7 @@ def quantity_table(result: Result) -> Table:
     header = ["name", "mean ± sd", "68% interval", "MCSE", "ESS", "R-hat", "flags"]
     caption = "The free parameters, then the derived quantities. MCSE is the Monte Carlo error of the mean."
     return Table(
-        header, cells, caption, range(1, 6), [not r["mixed"] for r in rows.values()], _folded(len(rows), "quantities")
+        header, cells, caption, range(1, 6), [not r["mixed"] for r in rows.values()], folded(len(rows), "quantities")
     )
 
 
@@ -46,7 +46,7 @@ def prior_table(result: Result) -> Table:
         reached = ", ".join(limits_reached(result.summary["parameters"][name]))
         cells.append([name, _bound(priors["lower"][index]), _bound(priors["upper"][index]), form, reached])
     header = ["parameter", "lower limit", "upper limit", "form", "shapes the posterior"]
-    return Table(header, cells, numeric=(1, 2), folded=_folded(len(cells), "priors"))
+    return Table(header, cells, numeric=(1, 2), folded=folded(len(cells), "priors"))
 
 
 def _pairs(mapping: dict[str, Any], joint: str) -> str:
