@@ -22,6 +22,7 @@ from hpcvp.results.report import quantities
 from hpcvp.results.report.assumptions_table import MEANINGS
 from hpcvp.results.report.chain_figures import rank_shares
 from hpcvp.results.report.depth_figure import depth_figure, depth_profiles
+from hpcvp.results.report.marginal_sections import total_columns
 from hpcvp.results.report.run_page import run_page
 from hpcvp.results.text import as_text, with_error
 
@@ -133,6 +134,10 @@ def test_velocities_at_which_an_ion_is_not_fitted_are_marked(marginalised):
     assert whole.is_fitted[:, core].all()
     assert blue_half.is_fitted[:, core & (whole.velocities_kms < -5)].all()
     assert not blue_half.is_fitted[:, whole.velocities_kms > 5].any()
+    result = replace(marginalised, data=marginalised.data | {"regions": cut})
+    for given, is_flagged in ((marginalised, False), (result, True)):
+        (flags,) = [row[-1] for row in total_columns(given).parts[0].rows if row[0] == "FeII"]
+        assert ("partly unseen" in flags) == is_flagged
 
 
 def test_one_draw_is_never_given_errors_or_called_fixed(sections):

@@ -95,6 +95,7 @@ def test_any_density_gets_the_generic_sections(tmp_path):
         "Traces and ranks",
         "Autocorrelation",
         "Stages",
+        "Moves",
         "Parameters",
         "Priors",
         "Provenance",

@@ -1,6 +1,7 @@
 """A marginalised absorber against velocity: each ion's optical depth, and where the constant is constrained."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from hpcvp.results.report.systems import GAP_KMS, find_systems, velocity_kms
 
 SATURATED_TAU = 10.0  # beyond this the axis turns logarithmic above 1, or the wings would vanish
 PANEL_IN = 1.15
+NOTABLE_UNSEEN_SHARE = 0.03  # of an ion's column
 
 
 @dataclass(frozen=True)
 class DepthProfile:
+    absorber: int  # from 1, as in the summary
     zero_z: float
     velocities_kms: Floats
     transitions: list[str]
@@ -29,12 +32,21 @@ class DepthProfile:
     constraint_edges_kms: Floats
     constraint_shares: Floats
 
+    def partly_unseen_ions(self) -> list[str]:
+        """Those whose 68% band puts a notable column at velocities where none of their lines is fitted."""
+        _, _, median, high, _ = self.tau_quantiles
+        is_notable = (high * ~self.is_fitted).sum(axis=1) > NOTABLE_UNSEEN_SHARE * median.sum(axis=1)
+        return [_ion_of(transition) for transition in compress(self.transitions, is_notable)]
+
+
+def _ion_of(transition: str) -> str:
+    return transition.rpartition(" ")[0]
+
 
 def _is_fitted(transition: str, z: Floats, regions: list[dict[str, Any]]) -> Flags:
     """True throughout for an ion of which the stored model has no lines, since nothing is then known."""
-    ion = transition.rpartition(" ")[0]
     lines = (line for region in regions for line in zip(region["line_name"], region["line_rest_a"], strict=True))
-    rest_a = np.unique([wavelength_a for name, wavelength_a in lines if name.rpartition(" ")[0] == ion])
+    rest_a = np.unique([wavelength_a for name, wavelength_a in lines if _ion_of(name) == _ion_of(transition)])
     if not len(rest_a):
         return np.ones(len(z), bool)
     observed_a = np.outer(rest_a, 1 + z)
@@ -42,7 +54,7 @@ def _is_fitted(transition: str, z: Floats, regions: list[dict[str, Any]]) -> Fla
     return np.max(good, axis=(0, 1)) > 0
 
 
-def _rezeroed(stored: dict[str, Any], data: dict[str, Any], stack_zeros: list[float]) -> DepthProfile:
+def _rezeroed(absorber: int, stored: dict[str, Any], data: dict[str, Any], stack_zeros: list[float]) -> DepthProfile:
     """On the zero of velocity of the absorber's own stack, or on its middle if it has no stack."""
 
     def redshifts(key: str) -> Floats:
@@ -53,6 +65,7 @@ def _rezeroed(stored: dict[str, Any], data: dict[str, Any], stack_zeros: list[fl
     near = [zero for zero, distance in distances.items() if distance < GAP_KMS]
     zero_z = min(near, key=distances.__getitem__, default=float(z.mean()))
     return DepthProfile(
+        absorber,
         zero_z,
         velocity_kms(z, zero_z),
         list(stored["transitions"]),
@@ -67,7 +80,8 @@ def _rezeroed(stored: dict[str, Any], data: dict[str, Any], stack_zeros: list[fl
 def depth_profiles(data: dict[str, Any]) -> list[DepthProfile]:
     """One for each absorber that has a transition in a region."""
     zeros = find_systems(data).redshifts
-    return [_rezeroed(stored, data, zeros) for stored in data["profiles"] if len(stored["transitions"])]
+    numbered = enumerate(data["profiles"], 1)
+    return [_rezeroed(number, stored, data, zeros) for number, stored in numbered if len(stored["transitions"])]
 
 
 def _draw_depth(axes: Axes, profile: DepthProfile, index: int) -> None:

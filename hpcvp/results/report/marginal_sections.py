@@ -14,6 +14,7 @@ from hpcvp.results.report.quantities import DETECTED, TOTAL
 from hpcvp.results.report.tables import folded
 from hpcvp.results.text import flags_of, interval, number, symbol_of, with_error
 
+OF_ABSORBER = "_absorber_"  # in the name of a total, before the absorber's number
 # By kind of parameter: what the table calls it, and the factor to that unit.
 REGION_TERMS = {
     "continuum": ("continuum", 1.0),
@@ -49,19 +50,39 @@ def optical_depth(result: Result) -> Section:
     return Section("Optical depth", plots)
 
 
+def _total_label(name: str, names: list[str]) -> str:
+    label = name.removeprefix(TOTAL).replace(OF_ABSORBER, ", free clouds of absorber ")
+    return f"{label}, all absorbers" if any(other.startswith(name + OF_ABSORBER) for other in names) else label
+
+
+def _partly_unseen_totals(result: Result) -> set[str]:
+    names = set()
+    for profile in depth_profiles(result.data):
+        for ion in profile.partly_unseen_ions():
+            name = TOTAL + ion.replace("*", "_star")
+            names |= {name, f"{name}{OF_ABSORBER}{profile.absorber}"}
+    return names
+
+
 def total_columns(result: Result) -> Section:
-    rows = {name: row for name, row in result.summary["derived"].items() if name.startswith(TOTAL)}
+    derived = result.summary["derived"]
+    names = sorted(name for name in derived if name.startswith(TOTAL))
+    unseen = _partly_unseen_totals(result)
     cells = []
-    for name, row in rows.items():
-        ion = name.removeprefix(TOTAL).replace("_absorber_", ", free clouds of absorber ")
+    for name in names:
+        row = derived[name]
         estimates = [with_error(row["mean"], row["sd"]), interval(row, "q16", "q84"), interval(row, "q025", "q975")]
-        cells.append([ion, *estimates, number(row["ess"], ".0f"), number(row["rhat"], ".3f"), flags_of(row)])
+        mixing = [number(row["ess"], ".0f"), number(row["rhat"], ".3f")]
+        flags = ", ".join(filter(None, [flags_of(row), "partly unseen" if name in unseen else ""]))
+        cells.append([_total_label(name, names), *estimates, *mixing, flags])
     header = ["ion", "log N (cm⁻²)", "68% interval", "95% interval", "ESS", "R-hat", "flags"]
     caption = (
         "The mean ± sd of each ion's column, summed over all clouds. Where an ion's lines are all saturated, or all "
         "too weak to see, the prior sets one end of the interval."
     )
-    flagged = [not row["mixed"] for row in rows.values()]
+    if unseen:
+        caption += " Partly unseen: it includes clouds where no line of the ion is fitted, so do not quote it."
+    flagged = [name in unseen or not derived[name]["mixed"] for name in names]
     return Section("Total columns", [Table(header, cells, caption, range(1, 6), flagged)])
 
 
