@@ -123,7 +123,10 @@ def test_combine_reads_a_folders_runs_and_not_its_last_table(first, again):
 
 def test_a_runs_warnings_and_its_kind_reach_the_table_the_mean_and_the_page(first, again):
     path = again / "out" / first[1][0]["folder"] / "summary.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"warnings": ["Errors look off."], "marginalised": True}))
+    summary = json.loads(path.read_text()) | {"warnings": ["Errors look off."], "marginalised": True}
+    summary["parameters"]["noise_scale"] = {"mean": 1.2}
+    summary["derived"]["detected_clouds"] = {"median": 1.0}
+    path.write_text(json.dumps(summary))
     printed = command("catalogue", again / "table.csv", "--out", again / "out", "--method", "mtm").output
     assert f"{NAMES[0]}: WARNING: Errors look off." in printed
     cells = [(row["warnings"], row["marginalised"]) for row in written(again)]
