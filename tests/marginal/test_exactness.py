@@ -120,7 +120,7 @@ def test_the_likelihood_is_that_of_a_gaussian_with_the_noise_covariance():
 
 def test_each_count_has_the_probability_that_a_direct_integration_gives():
     """The integration weights draws from the prior by their likelihood. Both hold the noise and continuum fixed."""
-    target = small_target(11.3, replace(ASSUMED, continuum=1e-5, slope_per_100_kms=1e-6))
+    target = small_target(11.05, replace(ASSUMED, continuum=1e-5, slope_per_100_kms=1e-6))
     rng = np.random.default_rng(1)
     moves, of_noise = target.cloud_moves, slice(target.marginal.noise, target.marginal.detected)
     draws = np.concatenate([draw_prior(target, rng, 10_000) for _ in range(10)])
@@ -136,8 +136,8 @@ def test_each_count_has_the_probability_that_a_direct_integration_gives():
         for name in list(MOVES)[1:5]:
             MOVES[name](moves, turn)
         counts.append(turn.x[moves.switches].sum())
-    assert np.mean(prior_counts == 0) > 0.1 > 0.01 > weights @ (prior_counts == 0)  # the data matter
-    for count in range(1, 6):
+    assert abs(weights @ prior_counts - prior_counts.mean()) > 1  # the data matter
+    for count in range(4):
         expected = weights @ (prior_counts == count)
         found = (np.reshape(counts, (4, -1)) == count).astype(float)
         error = np.hypot(mcse(found), np.linalg.norm(weights * ((prior_counts == count) - expected)))
