@@ -20,7 +20,8 @@ def _sine_and_cosine(angle: float) -> tuple[float, float]:
     sine = 0.0
     cosine = 0.0
     for k in range(len(SINE_SERIES)):
-        sine, cosine = sine * square + SINE_SERIES[k], cosine * square + COSINE_SERIES[k]
+        sine = sine * square + SINE_SERIES[k]
+        cosine = cosine * square + COSINE_SERIES[k]
     sine *= angle / 2
     return 2 * sine * cosine, (cosine - sine) * (cosine + sine)
 
@@ -50,7 +51,8 @@ def eccentric_anomaly(mean_anomaly: float, e: float) -> tuple[float, float]:
     step = -f0 / (f1 + step * (f2 + step * f3))
     step = -f0 / (f1 + step * (f2 + step * (f3 - step * f2 * (1 / 12))))
     # The step is below 1e-3, so short series turn the sine and cosine through it.
-    sin_step, cos_step = step * (1 - step * step * (1 / 6)), 1 - step * step / 2 * (1 - step * step * (1 / 12))
+    sin_step = step * (1 - step * step * (1 / 6))
+    cos_step = 1 - step * step / 2 * (1 - step * step * (1 / 12))
     return sine * cos_step + cosine * sin_step, cosine * cos_step - sine * sin_step
 
 
@@ -60,13 +62,15 @@ def true_anomalies(times: Floats, rate: float, at_zero: float, e: float, sin_f: 
     for i in range(len(times)):
         sine, cosine = eccentric_anomaly(rate * times[i] + at_zero, e)
         inverse_radius = 1 / (1 - e * cosine)
-        sin_f[i], cos_f[i] = math.sqrt(1 - e * e) * sine * inverse_radius, (cosine - e) * inverse_radius
+        sin_f[i] = math.sqrt(1 - e * e) * sine * inverse_radius
+        cos_f[i] = (cosine - e) * inverse_radius
 
 
 @compiled
 def velocity_curve(values: Floats, days_since_first: Floats) -> Floats:
     """v = V + K [cos(f + ϖ) + e cos ϖ], for values in the order of `orbit.NAMES`."""
     systemic, _, amplitude, periastron, e, period, phase = values
-    sin_f, cos_f = np.empty(len(days_since_first)), np.empty(len(days_since_first))
+    sin_f = np.empty(len(days_since_first))
+    cos_f = np.empty(len(days_since_first))
     true_anomalies(days_since_first, TURN / period, TURN * phase, e, sin_f, cos_f)
     return systemic + amplitude * ((cos_f + e) * math.cos(periastron) - sin_f * math.sin(periastron))

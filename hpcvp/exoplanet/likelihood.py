@@ -26,7 +26,11 @@ def packed(days_since_epoch: Floats, velocity_ms: Floats, error_ms: Floats) -> F
 
 def _log_likelihood(address: int, x: Any, gradient: Any, count: int, tolerance_factor: float) -> float:
     data = numba.carray(doubles_at(address + 8), (5, int(doubles_at(address)[0])))
-    times, velocities, variances, sines, cosines = data[0], data[1], data[2], data[3], data[4]
+    times = data[0]
+    velocities = data[1]
+    variances = data[2]
+    sines = data[3]
+    cosines = data[4]
     systemic = x[0]
     jitter = x[1]
     amplitude = x[2]
@@ -65,10 +69,13 @@ def _log_likelihood(address: int, x: Any, gradient: Any, count: int, tolerance_f
         by_rate += along_m * time
     if not is_null(gradient):
         stretch = (1 - e * e) ** -1.5
-        gradient[0], gradient[1], gradient[2] = by_v, jitter * by_s, by_k
+        gradient[0] = by_v
+        gradient[1] = jitter * by_s
+        gradient[2] = by_k
         gradient[3] = by_f - stretch * by_m - by_v * amplitude * e * sin_w
         gradient[4] = by_e / (1 - e * e) + by_v * amplitude * cos_w
-        gradient[5], gradient[6] = -rate * stretch * by_rate, TURN * stretch * by_m
+        gradient[5] = -rate * stretch * by_rate
+        gradient[6] = TURN * stretch * by_m
     return -(total + math.log(product)) / 2
 
 

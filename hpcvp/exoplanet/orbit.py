@@ -70,7 +70,8 @@ def simulated(orbit: Orbit, campaign: Campaign) -> Velocities:
     rng = np.random.default_rng(campaign.seed)
     values = np.array([orbit.values[name] for name in NAMES])
     if orbit.data:
-        time_days, error_ms = orbit.data.time_days, orbit.data.error_ms
+        time_days = orbit.data.time_days
+        error_ms = orbit.data.error_ms
     else:
         time_days = np.sort(np.append(0.0, rng.uniform(0, campaign.span_days, campaign.observations - 1))).round(5)
         error_ms = np.ones(len(time_days))

@@ -43,7 +43,9 @@ def _rounding_kms(z: float) -> float:
 
 def _least_gain_to_refuse(selection: Selection) -> float:
     """The further the lines' place speaks for air, the less their spacing must."""
-    grid, shape, request = selection.grid, selection.shape, selection.request
+    grid = selection.grid
+    shape = selection.shape
+    request = selection.request
     reach_kms = _rounding_kms(request.z) + request.element_kms
 
     def absorbs_at(v_kms: float) -> bool:

@@ -56,9 +56,11 @@ def _least_flux(profiles: Mapping[Candidate, Profile]) -> dict[Candidate, Floats
     least = {candidate: np.zeros_like(profile.depth) for candidate, profile in profiles.items()}
     for candidate, other in permutations(profiles, 2):
         if other.ion == candidate.ion:
-            deepest, leeway = for_same_ion[other], 1.0
+            deepest = for_same_ion[other]
+            leeway = 1.0
         elif other.ion in witnesses and candidate in alone:
-            deepest, leeway = for_other_ions[other], LEEWAY[other.ion]
+            deepest = for_other_ions[other]
+            leeway = LEEWAY[other.ion]
         else:
             continue
         ratio = max(leeway * candidate.strength / other.strength, 1.0)
@@ -90,7 +92,8 @@ def mask_blends(profiles: Mapping[Candidate, Profile], request: Request, grid: F
 def mask_spikes(candidate: Candidate, request: Request, grid: Floats) -> None:
     """Cosmic rays and the remains of sky lines, where they rise above any continuum."""
     wavelength_a, flux, error = candidate.pixels(request, (grid[0], grid[-1]))
-    velocity, margin = candidate.velocities_kms(wavelength_a), candidate.observation.fwhm_kms / 2
+    velocity = candidate.velocities_kms(wavelength_a)
+    margin = candidate.observation.fwhm_kms / 2
     level = max(float(np.median(flux)), 1.0) if len(flux) else 1.0
     for run in runs(flux > level + SPIKE_SIGMAS * error + 2 * LEVEL_SLACK):
         candidate.masks.append(Mask(velocity[run][0] - margin, velocity[run][-1] + margin, SPIKE))

@@ -38,7 +38,8 @@ def hessian_error_ppm(likelihood: Likelihood, x: Floats, constant: Kind) -> floa
 
 
 def _warnings(selection: Selection, fitter: Fitter, draft: Draft, error_ppm: float) -> Iterator[str]:
-    request, symbol = selection.request, SYMBOLS[fitter.constant]
+    request = selection.request
+    symbol = SYMBOLS[fitter.constant]
     yield from unmet_wishes(request, selection.candidates)
     for candidate in fitter.candidates:
         if candidate.doubts:
@@ -78,18 +79,21 @@ def build(request: Request, progress: Callable[[str], None]) -> FirstModel:
     selection = screen(request)
     fitter = Fitter(selection)
     progress(f"Fitting {len(fitter.candidates)} transitions.")
-    draft, settled = growth.grown(fitter, growth.first_draft(fitter)), False
+    draft = growth.grown(fitter, growth.first_draft(fitter))
+    settled = False
     air.refuse_air(selection, fitter, draft)
     for _ in range(MOST_MENDS):
         progress(f"{len(draft.clouds)} components: χ² = {draft.chi2:.1f} in {draft.likelihood.pixel_count} pixels.")
         if mend_one(selection, fitter, draft):
             require_enough(selection.candidates, request)
-            fitter, settled = Fitter(selection), False
+            fitter = Fitter(selection)
+            settled = False
             draft = fitter.fit(draft.clouds, draft.others, growth.FULL_ITERATIONS)
         elif settled:
             break
         else:
-            draft, settled = growth.grown(fitter, growth.pruned(fitter, draft)), True
+            draft = growth.grown(fitter, growth.pruned(fitter, draft))
+            settled = True
     validate(draft.likelihood)
     warnings = list(_warnings(selection, fitter, draft, hessian_error_ppm(draft.likelihood, draft.x, fitter.constant)))
     if not settled:

@@ -71,7 +71,9 @@ class Candidate:
         """Wavelength, flux and error of its good pixels that no mask covers. The error includes `noise`."""
         spectrum = self.observation.spectrum
         inside = spectrum.pixels_between(*self.wavelengths_a(*span_kms))
-        wavelength_a, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
+        wavelength_a = spectrum.wavelength_a[inside]
+        flux = spectrum.flux[inside]
+        error = spectrum.error[inside]
         good = good_pixels(flux, error) & ~within(wavelength_a, self.masks_a(request))
         return wavelength_a[good], flux[good], self.noise * error[good]
 
@@ -81,7 +83,8 @@ def in_use(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _named(texts: Sequence[str], request: Request, option: str) -> set[Transition]:
-    atomic, where = request.atomic, f"{request.where}: {option}"
+    atomic = request.atomic
+    where = f"{request.where}: {option}"
     found: set[Transition] = set()
     for text in texts:
         pattern = f"{text} *" if text.replace(" ", "") in atomic.lines else text

@@ -39,7 +39,8 @@ class _Writer:
         return len(self.first.selection.request.observations) > 1
 
     def text(self) -> str:
-        request, fitter = self.first.selection.request, self.first.fitter
+        request = self.first.selection.request
+        fitter = self.first.fitter
         symbol = SYMBOLS[fitter.constant]
         lines = [f"# A first model from `hpcvp init`. {symbol} was free while it was built, and starts at 0."]
         if self.first.warnings:
@@ -69,7 +70,8 @@ class _Writer:
         """Transitions that overlap are read as one region, whose levels only one of them may state."""
         if self.fitted is None:
             return {}
-        fitter, found = self.first.fitter, {}
+        fitter = self.first.fitter
+        found = {}
         middle_kms = sum(fitter.span_kms) / 2
         for region in self.fitted.regions:
             owner = next(
@@ -132,7 +134,8 @@ class _Writer:
         return round(self.fitted.parameters[str(name)].value, 4)
 
     def _components(self) -> Iterator[str]:
-        fitter, clouds = self.first.fitter, self.first.draft.clouds
+        fitter = self.first.fitter
+        clouds = self.first.draft.clouds
         if self.fitted:
             clouds = fitter.clouds_in({name: parameter.value for name, parameter in self.fitted.parameters.items()})
         for cloud in sorted(clouds, key=lambda cloud: cloud.v_kms):

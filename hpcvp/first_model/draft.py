@@ -58,7 +58,8 @@ class Draft:
     @property
     def criterion(self) -> float:
         """The Bayesian information criterion, with a χ² above one per pixel taken as further noise."""
-        pixels, chi2 = self.likelihood.pixel_count, self.chi2
+        pixels = self.likelihood.pixel_count
+        chi2 = self.chi2
         uncharged = sum(max(len(cloud.log_n) - CHARGED_IONS, 0) for cloud in self.clouds)
         fit = chi2 if chi2 < pixels else pixels * (1 + log(chi2 / pixels))
         return fit + (len(self.x) - uncharged) * log(pixels)
@@ -66,7 +67,8 @@ class Draft:
     def residuals(self, candidates: Sequence[Candidate]) -> dict[Candidate, Residuals]:
         found = {}
         for candidate, p, flux in zip(candidates, self.likelihood.pixels, self.likelihood.fluxes(self.x), strict=True):
-            error, model = p.error[p.good], flux[p.good]
+            error = p.error[p.good]
+            model = flux[p.good]
             velocity = candidate.velocities_kms(p.wavelength_a[p.good])
             found[candidate] = Residuals(velocity, (p.flux[p.good] - model) / error, error, model)
         return found
@@ -76,7 +78,8 @@ class Fitter:
     """Fits clouds to the transitions that are in use when it is made."""
 
     def __init__(self, selection: Selection) -> None:
-        self.request, self.span_kms = selection.request, selection.span_kms
+        self.request = selection.request
+        self.span_kms = selection.span_kms
         self.candidates = in_use(selection.candidates)
         strongest_first = sorted(self.candidates, key=lambda candidate: -candidate.strength)
         self.ions = list(dict.fromkeys(candidate.ion for candidate in strongest_first))
@@ -90,7 +93,8 @@ class Fitter:
         self.is_saturated = any(core.sum() >= 3 for core in cores)
 
     def model(self, clouds: Sequence[Cloud], others: Mapping[str, float], shifts: bool = False) -> Model:
-        request, parameters = self.request, {}
+        request = self.request
+        parameters = {}
 
         def free(name: str, kind: Kind, value: float, sd: float = 0.0, limits: Sequence[float] = ()) -> str:
             lower, upper = limits or Limits().of(kind, value)
@@ -98,8 +102,10 @@ class Fitter:
             parameters[name] = Parameter(name, kind, start, lower, upper, gaussian=(value, sd) if sd else None)
             return name
 
-        constant, components = free(self.constant.value, self.constant, 0.0), []
-        mass_u, z_limits = request.atomic.mass_u(self.ions[0]), [self._z(v) for v in self.span_kms]
+        constant = free(self.constant.value, self.constant, 0.0)
+        components = []
+        mass_u = request.atomic.mass_u(self.ions[0])
+        z_limits = [self._z(v) for v in self.span_kms]
         for k, cloud in enumerate(clouds, 1):
             z = free(f"z_{k}", Kind.Z, self._z(cloud.v_kms), limits=z_limits)
             b = free(f"b_kms_{k}", Kind.B, cloud.b_kms, limits=(Limits.b_min_kms, Limits.b_max_kms))

@@ -55,7 +55,8 @@ def _nearby_misfit(cloud: Cloud, residuals: Mapping[Candidate, Residuals], eleme
 
 
 def _larger(fitter: Fitter, draft: Draft) -> Iterator[Sequence[Cloud]]:
-    residuals, element = draft.residuals(fitter.candidates), fitter.element_kms
+    residuals = draft.residuals(fitter.candidates)
+    element = fitter.element_kms
     for cloud in _new_clouds(fitter, residuals):
         yield (*draft.clouds, cloud)
     for cloud in sorted(draft.clouds, key=lambda cloud: -_nearby_misfit(cloud, residuals, element))[:SPLITS]:

@@ -40,7 +40,8 @@ def _worst_spike(candidate: Candidate, r: Residuals) -> tuple[float, Mask]:
     """A pixel that stands out from the model and from its neighbours, as no line can."""
     sigmas = _tolerant(r, candidate.noise).sigmas
     alone = np.minimum(np.abs(sigmas), np.abs(sigmas - median_filter(sigmas, 5, mode="mirror")))
-    at, margin = int(alone.argmax()), candidate.observation.element_kms / 2
+    at = int(alone.argmax())
+    margin = candidate.observation.element_kms / 2
     return alone[at], Mask(r.velocity_kms[at] - margin, r.velocity_kms[at] + margin, SPIKE)
 
 
@@ -56,7 +57,8 @@ def _worst_blend(
 ) -> tuple[float, Mask]:
     """Absorption that the ion's other transitions do not share. With no other, it may always be the ion's own."""
     grid = residuals[candidate].velocity_kms
-    signal, weight = np.zeros_like(grid), np.full_like(grid, 1e-30)
+    signal = np.zeros_like(grid)
+    weight = np.full_like(grid, 1e-30)
     for other, r in residuals.items():
         if other.ion == candidate.ion and other.transition is not candidate.transition:
             excess, error, response = _excess_depth(other, r, grid, width_kms)
@@ -103,7 +105,9 @@ def _reject_a_misfit(mean_squares: Mapping[Candidate, float], counts: Mapping[Ca
 def _reject_a_displaced(fitter: Fitter, draft: Draft) -> bool:
     shifts_kms, errors_kms = Displacements(fitter, draft).singly()
     worst = int(np.argmax(np.abs(shifts_kms / errors_kms)))
-    candidate, shift, error = fitter.candidates[worst], shifts_kms[worst], errors_kms[worst]
+    candidate = fitter.candidates[worst]
+    shift = shifts_kms[worst]
+    error = errors_kms[worst]
     if abs(shift) > max(SHIFT_SIGMAS * error, LEAST_SHIFT_KMS):
         candidate.reject(f"lies {shift:+.2f} ± {error:.2f} km/s from where the others put it")
     return bool(candidate.left_out)

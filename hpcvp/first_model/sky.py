@@ -32,7 +32,9 @@ def forest_end_a(spectrum: Spectrum, explained_a: Sequence[Range] = ()) -> float
     """Where heavy absorption from the blue end stops; 0 if there is none. `explained_a` has other causes."""
     good = good_pixels(spectrum.flux, spectrum.error) & (spectrum.error < 0.2)
     good &= ~within(spectrum.wavelength_a, [*TELLURIC_BANDS_A, *explained_a])
-    wavelength_a, depth, error = spectrum.wavelength_a[good], 1 - spectrum.flux[good], spectrum.error[good]
+    wavelength_a = spectrum.wavelength_a[good]
+    depth = 1 - spectrum.flux[good]
+    error = spectrum.error[good]
     if len(wavelength_a) < 2:
         return 0.0
     velocity = C_KMS * np.log(wavelength_a / wavelength_a[0])

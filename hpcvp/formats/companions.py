@@ -29,7 +29,8 @@ def relative(path: str | Path, folder: Path) -> str:
 
 def store_atomic(atomic: AtomicData, model_path: Path) -> Path:
     """A copy, so that the folder can be moved. The original's text is kept where it still holds these data."""
-    text, folder = None, model_path.parent
+    text = None
+    folder = model_path.parent
     if atomic.path and Path(atomic.path).is_file():
         original = read_atom(Path(atomic.path))
         if (original.lines, original.masses_u) == (atomic.lines, atomic.masses_u):

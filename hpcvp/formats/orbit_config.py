@@ -62,11 +62,10 @@ def read_orbit(path: PathLike) -> Orbit:
         config = OrbitConfig.model_validate(read_toml(path))
     except ValidationError as error:
         raise input_error(error, path, OrbitConfig) from None
-    where, table = Locator(path), config.orbit
-    values, limits = (
-        table.model_dump(include=set(NAMES), exclude_none=True),
-        config.priors.model_dump(exclude_none=True),
-    )
+    where = Locator(path)
+    table = config.orbit
+    values = table.model_dump(include=set(NAMES), exclude_none=True)
+    limits = config.priors.model_dump(exclude_none=True)
     if missing := [name for name in NAMES if name not in values and (values or not table.file)]:
         raise InputError(
             f"{where('orbit')}: [orbit] lacks {', '.join(missing)}. Give all seven values, or a `file` and none."

@@ -30,7 +30,8 @@ def _fitted(region: Region) -> tuple[Floats, Floats]:
     if spectrum is None:
         return np.empty(0), np.empty(0)
     pixels = spectrum.pixels_between(region.lo_a, region.hi_a)
-    wavelength_a, flux = spectrum.wavelength_a[pixels], spectrum.flux[pixels]
+    wavelength_a = spectrum.wavelength_a[pixels]
+    flux = spectrum.flux[pixels]
     good = good_pixels(flux, spectrum.error[pixels]) & ~within(wavelength_a, region.masks_a)
     return wavelength_a[good], flux[good]
 

@@ -57,7 +57,8 @@ class ProfileTable:
         positions = self._positions_in_pixels(steps_per_pixel, where)
         weights = self.weights[:, column]
         if self.is_line_image:
-            positions, weights = -positions[::-1], weights[::-1]
+            positions = -positions[::-1]
+            weights = weights[::-1]
         return on_whole_steps(positions, weights, str(self.path), str(self.path.resolve()))
 
     def _positions_in_pixels(self, steps_per_pixel: float | None, where: str) -> Floats:

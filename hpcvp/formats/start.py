@@ -72,10 +72,8 @@ def _widths(model: Model, other: Model, a: Component, b: Component) -> Iterator[
         return
     constant, share, per_fraction = b.broadening.terms(a.broadening.reference_mass_u)
     their_fraction = b.broadening.thermal_fraction
-    thermal, squared = (
-        other.parameters[their_fraction].value if their_fraction else 0.0,
-        other.parameters[b.b].value ** 2,
-    )
+    thermal = other.parameters[their_fraction].value if their_fraction else 0.0
+    squared = other.parameters[b.b].value ** 2
     ours_squared = max(constant + squared * (share + per_fraction * thermal), 1e-12)
     yield a.b, b.b, ours_squared**0.5
     if fraction:

@@ -57,7 +57,9 @@ def validated(model: Model, places: Sequence[str], path: object) -> Model:
 def _pixels(region: Region, spectrum: Spectrum, stretch: float = 1.0) -> tuple[Floats, Floats, Floats]:
     """The region's good pixels, were the spectrum's wavelengths multiplied by `stretch`."""
     pixels = spectrum.pixels_between(region.lo_a / stretch, region.hi_a / stretch)
-    wavelength_a, flux, error = spectrum.wavelength_a[pixels] * stretch, spectrum.flux[pixels], spectrum.error[pixels]
+    wavelength_a = spectrum.wavelength_a[pixels] * stretch
+    flux = spectrum.flux[pixels]
+    error = spectrum.error[pixels]
     good = good_pixels(flux, error) & ~within(wavelength_a, region.masks_a)
     return wavelength_a[good], flux[good], error[good]
 
@@ -105,7 +107,8 @@ def _check_medium(spectrum: Spectrum, regions: list[Region], sketch: Sketch, z: 
         sums = np.zeros(4)
         for region in regions:
             wavelength_a, flux, error = _pixels(region, spectrum, float(air_index(np.array(region.lo_a))) ** power)
-            expected, seen = 1 - sketch.transmission(region, wavelength_a), 1 - flux
+            expected = 1 - sketch.transmission(region, wavelength_a)
+            seen = 1 - flux
             weight = 1 / (error**2 + 0.02**2)  # the sketch is no better than this
             sums[0] += len(flux)
             sums[1:] += np.array([(seen - expected) ** 2, seen * expected, expected**2]) @ weight
@@ -134,7 +137,8 @@ def _check_level(model: Model, spectrum: Spectrum, regions: list[Region], sketch
         clear = sketch.transmission(region, wavelength_a) > 0.99
         if np.count_nonzero(clear) < 10:
             continue
-        flux, noise = flux[clear], float(np.median(error[clear]))
+        flux = flux[clear]
+        noise = float(np.median(error[clear]))
         level = model.parameters[region.continuum] if region.continuum else None
         lower, upper = (1, 1) if level is None else (level.lower, level.upper) if level.free else (level.value,) * 2
         # Lines that the model lacks only lower the flux, so a low level is judged by the highest pixels.

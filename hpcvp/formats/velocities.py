@@ -51,7 +51,8 @@ def read_velocities(path: PathLike, unit: str | None = None) -> Velocities:
             f"{path}: its times are in {table.units[str(columns[0])]!r}. Give them in days, as 'time (d)'."
         )
     values = np.array([[table.number(row, column) for column in columns] for row in table.rows])
-    instrument, seen = table.find(*INSTRUMENT), dict[tuple[float, ...], int]()
+    instrument = table.find(*INSTRUMENT)
+    seen = dict[tuple[float, ...], int]()
     for row, numbers in zip(table.rows, map(tuple, values), strict=True):
         if not 1e-30 < numbers[2] < 1e30:
             raise InputError(

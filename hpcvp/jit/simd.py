@@ -104,11 +104,13 @@ def _adder(source: VectorType, result: Any, stride: int) -> Any:
     """Add up the eight entries that lie `stride` apart, pair by pair."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value, count = values[0], source.count
+        value = values[0]
+        count = source.count
         for _ in range(3):
             even = [i for i in range(count) if (i // stride) % 2 == 0]
             odd = [i + stride for i in even]
-            value, count = builder.fadd(_pick(builder, value, even), _pick(builder, value, odd), flags=_FUSE), len(even)
+            value = builder.fadd(_pick(builder, value, even), _pick(builder, value, odd), flags=_FUSE)
+            count = len(even)
         return value if count > 1 else builder.extract_element(value, _INT(0))
 
     @intrinsic

@@ -13,8 +13,10 @@ LABELS = {RED_PAIR[0]: "log N(Fe II), bluer of the red pair", CONSTANT: "Δα/α
 def two_histograms(result: Result) -> Figure:
     figure = new_figure(3.0)
     for axes, (name, label) in zip(figure.subplots(1, 2), LABELS.items(), strict=True):
-        values, row = result.draws[name].ravel(), result.summary["parameters"][name]
-        centre, error = row["optimiser"], row["optimiser_error"]
+        values = result.draws[name].ravel()
+        row = result.summary["parameters"][name]
+        centre = row["optimiser"]
+        error = row["optimiser_error"]
         low, high = np.quantile(values, [0.002, 0.998])
         edges = np.linspace(min(low, centre - 3 * error), max(high, centre + 3 * error), 41)
         weights = np.full(len(values), 1 / (len(values) * (edges[1] - edges[0])))

@@ -64,7 +64,8 @@ def joint_shape(result: Result) -> dict[str, Any]:
 def red_pair(result: Result) -> dict[str, Any]:
     """The shapes are measured with the pair put in order of redshift, which no swap of labels can survive."""
     draws = result.draws
-    swapped, ordered = draws["z_red1"] > draws["z_red2"], {}
+    swapped = draws["z_red1"] > draws["z_red2"]
+    ordered = {}
     for name in RED_PAIR:
         values = np.where(swapped, draws[name[:-1] + {"1": "2", "2": "1"}[name[-1]]], draws[name])
         ordered[name] = _shape(result, name) | _shape_of(values)

@@ -44,7 +44,8 @@ def _shapes(shapes: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def paper_as_text(found: dict[str, Any]) -> str:
-    single, pair = found["single_component"], found["red_pair"]
+    single = found["single_component"]
+    pair = found["red_pair"]
     sections = [
         [f"SIMULATED spectra, sampled by {found['method']}. Their noise is not the paper's, so only errors compare."],
         _main_table(found),

@@ -81,7 +81,8 @@ def autocorrelation_length(draws: Floats) -> Floats:
 def drift(draws: Floats) -> float:
     """The change from the first third of (chain, draw) to the last, in its own standard errors."""
     third = draws.shape[1] // 3
-    early, late = draws[:, :third], draws[:, -third:]
+    early = draws[:, :third]
+    late = draws[:, -third:]
     return float((late.mean() - early.mean()) / np.hypot(mcse(early), mcse(late)))
 
 

@@ -47,7 +47,9 @@ def evaluate_all(
                 mailbox[0, turn // team.size] = log_likelihood(density, points[k])
             turn += 1
     if team.size > 1 and turn > 0:
-        count, sent, received = mailbox.shape[1], mailbox[0].ctypes.data, mailbox[1].ctypes.data
+        count = mailbox.shape[1]
+        sent = mailbox[0].ctypes.data
+        received = mailbox[1].ctypes.data
         call(team.allgather, (sent, count, team.double, received, count, team.double, team.communicator), np.int32(0))
     turn = 0
     for k in range(len(points)):

@@ -31,7 +31,8 @@ def draw(gaussian: Gaussian, rng: np.random.Generator) -> Floats:
     for i, sd in enumerate(np.diag(gaussian.factor)):
         below, above = (gaussian.lower[i] - x[i]) / sd, (gaussian.upper[i] - x[i]) / sd
         sign = -1.0 if below + above > 0 else 1.0
-        first, last = ndtr(sign * below), ndtr(sign * above)
+        first = ndtr(sign * below)
+        last = ndtr(sign * above)
         x[i:] += gaussian.factor[i:, i] * min(max(sign * ndtri(first + uniforms[i] * (last - first)), below), above)
     return np.clip(x, gaussian.lower, gaussian.upper)
 

@@ -128,7 +128,8 @@ def contradictions(target: Target, pooled: Pooled, fresh: int) -> tuple[str, ...
     quantities[target.misfit_name] = pooled.log_likelihoods
     values = _stacked(quantities)
     values = (values - values.mean(axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-300)
-    passed, later = values[:, :-fresh], values[:, -fresh:]
+    passed = values[:, :-fresh]
+    later = values[:, -fresh:]
     errors = diagnostics.mcse(passed) * math.sqrt(values.shape[1] / fresh)
     sigmas = np.abs(later.mean(axis=(0, 1)) - passed.mean(axis=(0, 1))) / errors
     names = np.array(list(quantities))[sigmas > CONFIRMATION_SIGMAS]

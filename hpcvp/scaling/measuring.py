@@ -29,7 +29,8 @@ def measure(case: Case, folder: Path, seconds: float) -> dict[str, Any]:
     if process.returncode not in (0, 3):
         raise InputError(f"a run on {case.ranks} rank(s) failed with status {process.returncode}: see {log.name}")
     summary = read_summary(folder / "run")
-    first, last = summary["stages"][0], summary["stages"][-1]
+    first = summary["stages"][0]
+    last = summary["stages"][-1]
     sampled = not any("warm-up" in reason for reason in summary["reasons"])
     return vars(case) | {
         "parameters": summary["free_parameters"],

@@ -42,8 +42,10 @@ def _is_constrained(likelihood: Likelihood, visible: list[Placed], constant: str
 
 def _worst_bias(likelihood: Likelihood, x: Floats, transition: Transition, doubt_kms: float) -> float:
     """The most that misplacing a transition could move any parameter, in units of its error: √Δχ²."""
-    lines, chosen = likelihood.kernel.tables.lines, [placed.transition is transition for placed in likelihood.lines]
-    origins, before = lines["origin"].copy(), likelihood.fluxes(x)
+    lines = likelihood.kernel.tables.lines
+    chosen = [placed.transition is transition for placed in likelihood.lines]
+    origins = lines["origin"].copy()
+    before = likelihood.fluxes(x)
     lines["origin"][chosen] += doubt_kms
     after = likelihood.fluxes(x)
     lines["origin"] = origins
@@ -53,11 +55,13 @@ def _worst_bias(likelihood: Likelihood, x: Floats, transition: Transition, doubt
 
 def _check_transition(likelihood: Likelihood, x: Floats, placed: Placed, symbol: str) -> None:
     """Poor data are harmless in a line too weak to pull the fit, such as Cr II 2026 beside Zn II."""
-    model, transition = likelihood.model, placed.transition
+    model = likelihood.model
+    transition = placed.transition
     step_kms = C_KMS * max(line.wavelength_step_a for line in transition.lines) / transition.wavelength_a
     if transition.sensitivity is None:
         coefficient = "K" if is_molecule(transition.ion) else "q"
-        doubt_kms, fault = UNKNOWN_MOTION_KMS, f"it no {coefficient} coefficient. Add one to the atomic data (0 counts)"
+        doubt_kms = UNKNOWN_MOTION_KMS
+        fault = f"it no {coefficient} coefficient. Add one to the atomic data (0 counts)"
     elif step_kms > COARSEST_WAVELENGTH_KMS:
         doubt_kms = step_kms / 2
         fault = f"its wavelength only to {1000 * step_kms:.0f} m/s. Use a laboratory value with more digits"

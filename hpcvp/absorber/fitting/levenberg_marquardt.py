@@ -52,7 +52,8 @@ def _bounded_step(matrix: Matrix, slopes: Floats, room_below: Floats, room_above
         step[free] = 0.0
         step[free] = matrices.solve(matrix[free][:, free], -(slopes + matrix @ step)[free])
         outside = (step < room_below) | (step > room_above)
-        step, free = np.clip(step, room_below, room_above), free & ~outside
+        step = np.clip(step, room_below, room_above)
+        free = free & ~outside
         if not outside.any():
             break
     return step
@@ -96,7 +97,8 @@ def descend(
             trial = np.clip(x + step, lower, upper)
             cost = objective(likelihood, trial)
             if cost < history[-1]:
-                x, damping = trial, max(damping / 4, 1e-4)
+                x = trial
+                damping = max(damping / 4, 1e-4)
                 history.append(cost)
                 break
             damping *= 3
@@ -113,7 +115,8 @@ def minimise(
 
 def describe_fit(likelihood: Likelihood, x: Floats) -> BestFit:
     lower, upper = likelihood.density.prior.lower, likelihood.density.prior.upper
-    information, curvature = likelihood.information(x), _prior_terms(likelihood, x)[2]
+    information = likelihood.information(x)
+    curvature = _prior_terms(likelihood, x)[2]
     # Enough to invert a singular Hessian, and too little to shrink an error that the data set.
     floors = (1e-3 / (upper - lower) ** 2 + 1e-13 * information.diagonal(), natural_steps(likelihood) ** -2)
     precision, proposal = (matrices.with_diagonal(information, curvature + floor) for floor in floors)

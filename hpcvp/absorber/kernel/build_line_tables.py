@@ -112,7 +112,8 @@ def build_line_tables(model: Model, placed: list[Placed]) -> LineTables:
     order = np.argsort(lines["row"], kind="stable")
     for owners, owner_of_line in ((rows, lines["row"][order]), (regions, lines["region"])):
         bounds = np.searchsorted(owner_of_line, np.arange(len(owners) + 1))
-        owners["first_line"], owners["stop_line"] = bounds[:-1], bounds[1:]
+        owners["first_line"] = bounds[:-1]
+        owners["stop_line"] = bounds[1:]
     structure = record_array(RULE, rules), record_array(NODE, nodes)
     indices = np.arange(len(rows)), np.arange(len(rows) + len(regions))
     return LineTables(values, rows, *indices, record_array(LINK, links), lines, order, *structure, regions)

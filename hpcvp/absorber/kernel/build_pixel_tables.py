@@ -44,7 +44,8 @@ def _instrument(instrument: Instrument, pixel_kms: float) -> tuple[Floats, float
         return integral, GAUSSIAN_REACH * instrument.sigma_kms, math.sqrt(2) * instrument.sigma_kms
     from scipy.interpolate import CubicSpline
 
-    weights, step = np.pad(instrument.weights, 3), pixel_kms / instrument.steps_per_pixel
+    weights = np.pad(instrument.weights, 3)
+    step = pixel_kms / instrument.steps_per_pixel
     integral = CubicSpline(np.linspace(-1, 1, len(weights)), weights).antiderivative()(unit)
     frequencies = np.fft.rfftfreq(16 * len(weights), step)
     response = np.abs(np.fft.rfft(weights / weights.sum(), 16 * len(weights)) * np.sinc(frequencies * pixel_kms))
@@ -99,7 +100,9 @@ def build_pixel_tables(
     """Also completes `tables.regions`. Returns, for each region, where its pixels are in the padded arrays."""
     segments: list[dict] = []
     levels: list[dict] = []
-    all_edges, cumulatives, places = [], [], []
+    all_edges = []
+    cumulatives = []
+    places = []
     count = 0
     for r, (region, record, pixels) in enumerate(zip(model.regions, tables.regions, data, strict=True)):
         pixel_kms = float(np.median(np.diff(pixels.edges_kms)))
@@ -108,9 +111,13 @@ def build_pixel_tables(
         b_kms = max(b_kms, pixel_kms / 16)
         noise = np.median(pixels.error[pixels.good]) if pixels.good.any() else 1.0
         tolerance = max(min(FLUX_TOLERANCE, NOISE_SHARE * noise), FLUX_TOLERANCE / 30)
-        record["tolerance"], record["ln_tolerance"], record["reach_kms"] = tolerance, math.log(tolerance), reach
-        record["instrument_b_kms"], record["ln_instrument_b"] = b_kms, math.log(b_kms)
-        record["first_cumulative"], record["first_segment"] = r * CUMULATIVE_POINTS, len(segments)
+        record["tolerance"] = tolerance
+        record["ln_tolerance"] = math.log(tolerance)
+        record["reach_kms"] = reach
+        record["instrument_b_kms"] = b_kms
+        record["ln_instrument_b"] = math.log(b_kms)
+        record["first_cumulative"] = r * CUMULATIVE_POINTS
+        record["first_segment"] = len(segments)
         place = []
         for first, stop in pairwise(_cuts(pixels.edges_kms)):
             edges, uniform = _padded(pixels.edges_kms[first:stop])

@@ -45,7 +45,10 @@ def _lines_backward(kernel: Kernel, region: Record, pieces: int) -> None:
     tables, _, scratch = kernel
     for p in range(pieces):
         piece = scratch.pieces[p]
-        by_height, by_u, by_width, kept = filled(0.0), filled(0.0), filled(0.0), piece.kept
+        by_height = filled(0.0)
+        by_u = filled(0.0)
+        by_width = filled(0.0)
+        kept = piece.kept
         for sample in range(piece.first, piece.stop, WIDTH):
             slope = load(scratch.adjoint, sample)
             by_height = by_height + slope * load(scratch.profiles, kept)
@@ -68,14 +71,17 @@ def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Spa
     tables, pixels, scratch = kernel
     region = tables.regions[segment.region]
     clear(scratch.adjoint, span)
-    by_continuum, by_slope, by_zero = filled(0.0), filled(0.0), filled(0.0)
+    by_continuum = filled(0.0)
+    by_slope = filled(0.0)
+    by_zero = filled(0.0)
     for block in range(blocks[0], blocks[1]):
         pixel = segment.first_pixel + WIDTH * block
         by_model = -2.0 * load(pixels.inverse_error, pixel) * load(scratch.residuals, place_of(block))
         per_transmission, per_continuum, per_slope, per_zero = flux_derivatives(kernel, region, pixel)
         observe_backward(pixels, segment, level, block, by_model * per_transmission, scratch.adjoint)
         by_continuum = by_continuum + by_model * per_continuum
-        by_slope, by_zero = by_slope + by_model * per_slope, by_zero + by_model * per_zero
+        by_slope = by_slope + by_model * per_slope
+        by_zero = by_zero + by_model * per_zero
     scratch.quantity_slopes[region.first_quantity + CONTINUUM] += summable(total(by_continuum))
     scratch.quantity_slopes[region.first_quantity + SLOPE] += summable(total(by_slope))
     scratch.quantity_slopes[region.first_quantity + ZERO] += summable(total(by_zero))
@@ -89,7 +95,8 @@ def _pixels_backward(kernel: Kernel, segment: Record, level: Record, blocks: Spa
 def compare(kernel: Kernel, segment: Record, level: Record, blocks: Span, pieces: int, with_slopes: bool) -> float:
     """χ² of some blocks of pixels, from τ in `scratch.samples`, which becomes exp(-τ). Adds to the slopes."""
     tables, pixels, scratch = kernel
-    region, span = tables.regions[segment.region], samples_seen(pixels, segment, level, blocks)
+    region = tables.regions[segment.region]
+    span = samples_seen(pixels, segment, level, blocks)
     for sample in range(span[0], span[1], WIDTH):
         store(scratch.samples, sample, exp_minus(load(scratch.samples, sample)))
     squares = filled(0.0)
@@ -114,7 +121,8 @@ def evaluate_segment(kernel: Kernel, segment: Record, with_slopes: bool) -> tupl
     """Set `segment.chi2` and add to the slopes, for lines that are up to date. Returns the level and the pieces."""
     _, pixels, scratch = kernel
     chosen = choose_level(kernel, segment, needed_spacing(kernel, segment, ALL))
-    level, blocks = pixels.levels[chosen], (np.int64(0), segment.blocks)
+    level = pixels.levels[chosen]
+    blocks = (np.int64(0), segment.blocks)
     span = samples_seen(pixels, segment, level, blocks)
     clear(scratch.samples, span)
     pieces = add_lines(kernel, segment, level, span, ALL, with_slopes)

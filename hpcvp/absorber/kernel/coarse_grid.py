@@ -81,9 +81,11 @@ def interpolate(weights: Singles, level: Record, span: Span, samples: Singles, b
     """Add the coarse samples to a span of the fine ones, or, `backward`, apply the transpose."""
     if not level.ratio:
         return
-    first, phase = level.ratio * (level.ratio - 1) // 2, span[0] // WIDTH % level.ratio
+    first = level.ratio * (level.ratio - 1) // 2
+    phase = span[0] // WIDTH % level.ratio
     for sample in range(span[0], span[1], WIDTH):
-        square, tap = load_square(weights, (first + phase) * SQUARE_SIZE), _first_tap(level, sample)
+        square = load_square(weights, (first + phase) * SQUARE_SIZE)
+        tap = _first_tap(level, sample)
         if backward:
             store(samples, tap, load(samples, tap) + row_sums(square * as_rows(load(samples, sample))))
         else:

@@ -32,7 +32,8 @@ def _accumulate(jacobian: Singles, used: Ints, value: int, blocks: Span, factor:
         if not used[value]:
             used[value] = 1
             jacobian[value, :] = np.float32(0)
-        row, last = value * jacobian.shape[1], len(used) * jacobian.shape[1]
+        row = value * jacobian.shape[1]
+        last = len(used) * jacobian.shape[1]
         for pixel in range(WIDTH * blocks[0], WIDTH * blocks[1], WIDTH):
             store(jacobian, row + pixel, load(jacobian, row + pixel) + factor * load(jacobian, last + pixel))
 
@@ -65,7 +66,8 @@ def _spread(kernel: Kernel, level: Record, span: Span, pieces: Span, quantity: i
 @inlined
 def _add_line(kernel: Kernel, segment: Record, level: Record, pieces: Span, jacobian: Singles, used: Ints) -> None:
     tables, pixels, scratch = kernel
-    line, region = tables.lines[scratch.pieces[pieces[0]].line], tables.regions[segment.region]
+    line = tables.lines[scratch.pieces[pieces[0]].line]
+    region = tables.regions[segment.region]
     blocks = blocks_between(pixels, segment, line.lo - region.reach_kms, line.hi + region.reach_kms)
     if blocks[0] == blocks[1]:
         return

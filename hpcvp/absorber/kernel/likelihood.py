@@ -81,7 +81,8 @@ class Likelihood:
         from hpcvp.absorber.kernel.jacobian import segment_jacobian
 
         self.chi2(x)
-        jacobian, used = np.empty((len(x) + 1, SEGMENT_PIXELS + WIDTH), np.float32), np.zeros(len(x), np.int64)
+        jacobian = np.empty((len(x) + 1, SEGMENT_PIXELS + WIDTH), np.float32)
+        used = np.zeros(len(x), np.int64)
         for index, blocks in enumerate(self.kernel.pixels.segments["blocks"]):
             segment_jacobian(self.kernel, index, jacobian, used)
             rows = np.nonzero(used)[0]

@@ -19,7 +19,8 @@ B_LINK, FRACTION_LINK, LOG_N_LINK = map(list(LINKS).index, ("b", "fraction", "lo
 
 @inlined
 def _update_column(tables: LineTables, row: Record) -> bool:
-    values, links = tables.values, tables.links
+    values = tables.values
+    links = tables.links
     row.ln_column = LN10 * (values[row.log_n] + values[row.times] - values[row.over])
     if row.stop_link > row.first_minus:
         remainder = 1.0
@@ -42,7 +43,8 @@ def _update_width(tables: LineTables, row: Record) -> None:
     varying = tied * (row.b2_share + row.b2_per_fraction * tables.values[row.fraction])
     squared = max(row.b2_constant + varying, row.b2_floor)
     gain = 1 / squared if squared > row.b2_floor else 0.0
-    row.b_kms, row.ln_b = math.sqrt(squared), 0.5 * math.log(squared)
+    row.b_kms = math.sqrt(squared)
+    row.ln_b = 0.5 * math.log(squared)
     tables.links[row.first_link + B_LINK].derivative = gain * varying
     tables.links[row.first_link + FRACTION_LINK].derivative = gain * tied * row.b2_per_fraction / 2
 
@@ -55,18 +57,22 @@ def _shape_line(tables: LineTables, row: Record, line: Record, tolerance_factor:
     line.centre = line.origin + tables.values[row.z] + region.shift * (1 - region.shift * (0.5 / C_KMS))
     line.centre += constant * (line.shift1 + constant * line.shift2)
     if line.is_limit:
-        line.tau0, line.width_kms, line.spacing_kms = line.strength * row.column, line.ramp_kms, line.ramp_kms / 8
+        line.tau0 = line.strength * row.column
+        line.width_kms = line.ramp_kms
+        line.spacing_kms = line.ramp_kms / 8
         line.core_kms = line.wing_kms = 1e6
         line.lo, line.hi = -math.inf, line.centre
         return
-    tolerance, ln_tolerance = tolerance_factor * region.tolerance, ln_factor + region.ln_tolerance
+    tolerance = tolerance_factor * region.tolerance
+    ln_tolerance = ln_factor + region.ln_tolerance
     inverse_b = 1 / row.b_kms
     tau0 = line.strength * row.column * inverse_b
     ln_tau0 = line.ln_strength + row.ln_column - row.ln_b
     saturation = math.log(1 + 0.6 * tau0) if tau0 > 0.3 else 0.6 * tau0
 
     sharpness = math.sqrt(1 + saturation) * inverse_b
-    chosen, error_unit = line.first_rule, min(tau0, 1.0)
+    chosen = line.first_rule
+    error_unit = min(tau0, 1.0)
     while chosen < line.stop_rule - 1:
         rule = tables.rules[chosen]
         error = error_unit * rule.error
@@ -76,10 +82,14 @@ def _shape_line(tables: LineTables, row: Record, line: Record, tolerance_factor:
             break
         chosen += 1
     rule = tables.rules[chosen]
-    line.first_node, line.stop_node, line.spread_kms = rule.first_node, rule.stop_node, rule.spread_kms
+    line.first_node = rule.first_node
+    line.stop_node = rule.stop_node
+    line.spread_kms = rule.spread_kms
     line.ln_b_gain = 1 / (1 + rule.widening_kms2 * inverse_b**2)
     narrowing = math.sqrt(line.ln_b_gain)
-    line.width_kms, line.tau0, line.tolerance = row.b_kms / narrowing, tau0 * narrowing, tolerance
+    line.width_kms = row.b_kms / narrowing
+    line.tau0 = tau0 * narrowing
+    line.tolerance = tolerance
 
     a = line.damping_kms * inverse_b
     core_u2 = max(ln_tau0 - ln_tolerance - math.log(WING_FLOOR), 5.0) + (64 + 400 * a if a > SMALL_DAMPING else 0)

@@ -48,9 +48,11 @@ def _add_slopes(kernel: Kernel, edit: Edit, segment: Record, blocks: Span) -> No
     if segment.background_level == NO_LEVEL:
         segment.background_spacing_kms = BACKGROUND_COARSENING * needed_spacing(kernel, segment, UNEDITED)
     chosen = choose_level(kernel, segment, min(segment.background_spacing_kms, needed_spacing(kernel, segment, EDITED)))
-    level, background = pixels.levels[chosen], edit.backgrounds[segment.first_background :]
+    level = pixels.levels[chosen]
+    background = edit.backgrounds[segment.first_background :]
     if segment.background_level != chosen:
-        segment.background_level, span = chosen, (np.int64(0), level.samples)
+        segment.background_level = chosen
+        span = (np.int64(0), level.samples)
         clear(scratch.samples, span)
         add_lines(kernel, segment, level, span, UNEDITED, NO)
         for sample in range(0, level.samples, WIDTH):

@@ -77,6 +77,7 @@ def inverse(matrix: Matrix) -> Floats:
 def inverse_diagonal(matrix: Matrix) -> Floats:
     if isinstance(matrix, np.ndarray):
         return np.diag(inverse(matrix))
-    solver, count = _solver(matrix), matrix.shape[0]
+    solver = _solver(matrix)
+    count = matrix.shape[0]
     firsts = range(0, count, COLUMNS_AT_ONCE)
     return np.concatenate([np.diag(solver(np.eye(count, COLUMNS_AT_ONCE, -k)), -k).copy() for k in firsts])

@@ -54,19 +54,22 @@ def _window(centre: float, half_width: float, span: Span) -> Span:
 
 @inlined
 def _add_node(scratch: Scratch, line: Record, node: Record, grid: Grid, piece: Record, keep: bool) -> None:
-    per_kms, span = 1 / grid.spacing_kms, grid.span
+    per_kms = 1 / grid.spacing_kms
+    span = grid.span
     centre = (line.centre + node.offset_kms - grid.lo) * per_kms
     reach = max(line.core_kms, line.wing_kms * node.root_share)
     piece.first, piece.stop = _window(centre, reach * per_kms, span)
     core_first, core_stop = _window(centre, line.core_kms * per_kms, span)
     piece.tau0 = line.tau0 * node.share
-    tau0, a = np.float32(piece.tau0), np.float32(line.damping_kms / line.width_kms)
+    tau0 = np.float32(piece.tau0)
+    a = np.float32(line.damping_kms / line.width_kms)
 
     # Counting from the sample nearest the centre keeps u exact in single precision.
     nearest = math.floor(centre)
     step = grid.spacing_kms / line.width_kms
     curvature = 0.0 if line.is_limit else -step * grid.spacing_kms / (2 * C_KMS)  # u = (c/b)(1 - λc/λ)
-    whole, part = counting() + (piece.first - nearest), filled(centre - nearest)
+    whole = counting() + (piece.first - nearest)
+    part = filled(centre - nearest)
     kept = piece.kept
     for sample in range(piece.first, piece.stop, WIDTH):
         distance = whole - part
@@ -79,15 +82,18 @@ def _add_node(scratch: Scratch, line: Record, node: Record, grid: Grid, piece: R
             _add(scratch, sample, kept, tau0, lightly_damped_core(a, u), keep)
         else:
             _add(scratch, sample, kept, tau0, damped_core(a, u), keep)
-        whole, kept = whole + WIDTH, kept + KEPT
+        whole = whole + WIDTH
+        kept = kept + KEPT
 
 
 @inlined
 def register_line(kernel: Kernel, index: int) -> Span:
     """Put a line into the range of each segment that it reaches. Returns the range of those segments."""
-    line, segments = kernel.tables.lines[index], kernel.pixels.segments
+    line = kernel.tables.lines[index]
+    segments = kernel.pixels.segments
     region = kernel.tables.regions[line.region]
-    first, above = region.first_segment, region.stop_segment
+    first = region.first_segment
+    above = region.stop_segment
     while first < above:
         middle = (first + above) // 2
         first, above = (first, middle) if segments[middle].hi > line.lo else (middle + 1, above)
@@ -115,7 +121,8 @@ def needed_spacing(kernel: Kernel, segment: Record, which: int) -> float:
 
 @inlined
 def choose_level(kernel: Kernel, segment: Record, spacing_kms: float) -> int:
-    pixels, chosen = kernel.pixels, segment.first_level
+    pixels = kernel.pixels
+    chosen = segment.first_level
     while chosen < segment.stop_level - 1 and pixels.levels[chosen].spacing_kms > spacing_kms:
         chosen += 1
     if not pixels.levels[chosen].ready:
@@ -133,7 +140,8 @@ def clear(samples: Singles, span: Span) -> None:
 def add_lines(kernel: Kernel, segment: Record, level: Record, span: Span, which: int, keep: bool) -> int:
     """Add τ to a span of `scratch.samples`. With `keep`, list the profiles in `scratch.pieces`, and count them."""
     tables, pixels, scratch = kernel
-    fine, coarse_kms = Grid(segment.lo, level.spacing_kms, span), level.ratio * level.spacing_kms
+    fine = Grid(segment.lo, level.spacing_kms, span)
+    coarse_kms = level.ratio * level.spacing_kms
     coarse = Grid(segment.lo - coarse_grid.origin(level) * coarse_kms, coarse_kms, coarse_grid.coarse_span(level, span))
     clear(scratch.samples, coarse.span)
     count = kept = 0
@@ -143,10 +151,12 @@ def add_lines(kernel: Kernel, segment: Record, level: Record, span: Span, which:
             grid = coarse if level.ratio and coarse_grid.is_smooth(line, segment, coarse_kms) else fine
             for n in range(line.first_node, line.stop_node):
                 piece = scratch.pieces[count]
-                piece.line, piece.kept = k, kept
+                piece.line = k
+                piece.kept = kept
                 if keep:  # written out twice so that each copy is compiled for a constant
                     _add_node(scratch, line, tables.nodes[n], grid, piece, True)
-                    count, kept = count + 1, kept + 3 * (piece.stop - piece.first)
+                    count = count + 1
+                    kept = kept + 3 * (piece.stop - piece.first)
                 else:
                     _add_node(scratch, line, tables.nodes[n], grid, piece, False)
     coarse_grid.interpolate(pixels.stencils, level, span, scratch.samples, False)

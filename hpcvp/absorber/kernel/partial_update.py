@@ -39,7 +39,8 @@ class Workspace(NamedTuple):
 
 def new_workspace(likelihood: Likelihood) -> Workspace:
     kernel = likelihood.kernel
-    segments, levels = kernel.pixels.segments, kernel.pixels.levels
+    segments = kernel.pixels.segments
+    levels = kernel.pixels.levels
     lists = (np.zeros(count, np.int64) for count in (len(kernel.tables.rows), len(segments), 2))
     backgrounds = aligned_zeros(segments["first_background"][-1] + levels["samples"][-1])
     return Workspace(kernel, likelihood.density, Edit._make([*lists, backgrounds]))
@@ -47,16 +48,21 @@ def new_workspace(likelihood: Likelihood) -> Workspace:
 
 @inlined
 def _list_segments(kernel: Kernel, edit: Edit, row: int) -> None:
-    tables, segments = kernel.tables, kernel.pixels.segments
+    tables = kernel.tables
+    segments = kernel.pixels.segments
     for line in tables.line_order[tables.rows[row].first_line : tables.rows[row].stop_line]:
         tables.lines[line].is_edited = 1
         first, stop = register_line(kernel, line)
         for index in range(first, stop):
-            segment, at = segments[index], edit.counts[SEGMENTS]
+            segment = segments[index]
+            at = edit.counts[SEGMENTS]
             if not segment.is_edited:
-                segment.is_edited, segment.chi2_before, segment.background_level = 1, segment.chi2, NO_LEVEL
+                segment.is_edited = 1
+                segment.chi2_before = segment.chi2
+                segment.background_level = NO_LEVEL
                 while at > 0 and segments[edit.segments[at - 1]].signal < segment.signal:
-                    edit.segments[at], at = edit.segments[at - 1], at - 1
+                    edit.segments[at] = edit.segments[at - 1]
+                    at = at - 1
                 edit.segments[at] = index
                 edit.counts[SEGMENTS] += 1
 
@@ -119,7 +125,8 @@ def is_accepted(kernel: Kernel, edit: Edit, gain: float, beta: float, rng: np.ra
 @helper
 def close(kernel: Kernel, edit: Edit, keep: bool) -> None:
     """To undo an edit, first put the kernel's values back."""
-    tables, segments = kernel.tables, kernel.pixels.segments
+    tables = kernel.tables
+    segments = kernel.pixels.segments
     if not keep:
         update_rows(tables, edit.rows[: edit.counts[ROWS]], 1.0)
     for row in edit.rows[: edit.counts[ROWS]]:

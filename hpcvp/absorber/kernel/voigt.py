@@ -79,7 +79,8 @@ def damped_core(a: np.float32, u: Float8) -> tuple[Float8, Float8, Float8]:
     for coefficient in WEIDEMAN:
         re, im = re * z_re - im * z_im + 2 * coefficient, re * z_im + im * z_re
     re, im = re * inverse_re - im * inverse_im + INV_SQRT_PI, re * inverse_im + im * inverse_re
-    h, dispersion = re * inverse_re - im * inverse_im, re * inverse_im + im * inverse_re
+    h = re * inverse_re - im * inverse_im
+    dispersion = re * inverse_im + im * inverse_re
     h_u = 2.0 * (a * dispersion - u * h)
     h_a = 2.0 * (u * dispersion + a * h - INV_SQRT_PI)
     return h, h_u, -1.0 * h - u * h_u - a * h_a

@@ -129,7 +129,8 @@ class Marginalised(Method):
 
     def objections(self, stage: Stage, pooled: Pooled) -> Iterator[str]:
         for name, values in self.target.headline_values(pooled.draws).items():
-            from_none, from_written = values[0::2], values[1::2]
+            from_none = values[0::2]
+            from_written = values[1::2]
             error = np.hypot(diagnostics.mcse(from_none), diagnostics.mcse(from_written))
             sigmas = abs(from_none.mean() - from_written.mean()) / error
             if sigmas > STARTS_SIGMAS:

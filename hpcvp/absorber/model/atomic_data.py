@@ -85,10 +85,12 @@ class Transition:
         """
         sensitivity = self.sensitivity or 0.0
         if is_molecule(self.ion):
-            first, second = sensitivity, -(sensitivity**2) / 2
+            first = sensitivity
+            second = -(sensitivity**2) / 2
         else:
             ratio = sensitivity * self.wavelength_a * 1e-8
-            first, second = -2 * ratio, 2 * ratio**2 - ratio
+            first = -2 * ratio
+            second = 2 * ratio**2 - ratio
         return C_KMS * 1e-6 * first, C_KMS * 1e-12 * second
 
 

@@ -28,7 +28,8 @@ class Cloud:
 def find_clouds(model: Model) -> list[Cloud]:
     index = {parameter.name: i for i, parameter in enumerate(model.free)}
     uses = Counter(name for c in model.components for name in (c.z, c.b, c.log_n, *c.minus, *(c.scaled_by or ())))
-    groups, sharers = defaultdict(list), defaultdict(set)
+    groups = defaultdict(list)
+    sharers = defaultdict(set)
     for row, component in enumerate(model.components):
         groups[component.z, component.b].append(row)
         sharers[component.broadening and component.broadening.thermal_fraction].add(component.b)
@@ -40,10 +41,12 @@ def find_clouds(model: Model) -> list[Cloud]:
         columns = {c.ion: index[c.log_n] for c in members if c.log_n in index}
         if own and plain and columns and z in index and b in index:
             fixed = [None if c.ion in columns else model.parameters[c.log_n].value for c in members]
-            ties, fractions = [c.broadening for c in members], tuple[int, ...]()
+            ties = [c.broadening for c in members]
+            fractions = tuple[int, ...]()
             name = ties[0].thermal_fraction if ties[0] and len(set(ties)) == 1 else None
             if name and name in index and sharers[name] == {b}:
-                ties, fractions = [tie and replace(tie, thermal_fraction=None) for tie in ties], (index[name],)
+                ties = [tie and replace(tie, thermal_fraction=None) for tie in ties]
+                fractions = (index[name],)
             kind = (*((c.ion, c.constant, c.region, c.b_floor_kms) for c in members), *ties, *fixed)
             clouds.append(Cloud(index[z], index[b], columns, tuple(rows), kind, fractions))
     return clouds

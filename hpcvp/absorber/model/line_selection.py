@@ -49,7 +49,9 @@ def region_pixels(model: Model, region: Region) -> RegionPixels:
     usual = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(steps, (7, 6), "reflect"), 15), axis=1)
     before, after = (np.where(side > 1.5 * usual, usual, side) for side in (before, after))
     edges = np.column_stack([centres - before / 2, centres + after / 2])[inside.start - first : inside.stop - first]
-    wavelength, flux, error = spectrum.wavelength_a[inside], spectrum.flux[inside], spectrum.error[inside]
+    wavelength = spectrum.wavelength_a[inside]
+    flux = spectrum.flux[inside]
+    error = spectrum.error[inside]
     good = good_pixels(flux, error) & ~within(wavelength, region.masks_a)
     return RegionPixels(wavelength, flux, error * model.error_scale, good, edges)
 
@@ -77,10 +79,12 @@ def _near(model: Model, extents: Floats, component: Component, table: Floats) ->
     """Whether each (region, transition) counts, and its optical depth there."""
     lo, hi, margin_below, margin_above, instrument = extents.T[..., None]
     rest_a, oscillator, strengths, dampings = table
-    z, b = model.parameters[component.z], model.parameters[component.b]
+    z = model.parameters[component.z]
+    b = model.parameters[component.b]
     centres = C_KMS * np.log(rest_a * (1 + z.value))
     distance = np.maximum(np.maximum(lo - centres, centres - hi), 0.0)
-    column, b_kms = 10 ** model.log_n(component), model.b_kms(component)
+    column = 10 ** model.log_n(component)
+    b_kms = model.b_kms(component)
     tau = _tau_at(distance, column, b_kms, strengths, dampings)
     if model.line_rule == "vpfit":
         margins = np.where(centres < lo, margin_below, margin_above)

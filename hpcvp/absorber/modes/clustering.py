@@ -41,7 +41,8 @@ def match_scores(draws: Floats, basin: Basin) -> Floats:
             mean = basin.mean[reference, slot]
             per_sd = 1 / basin.sd[reference, slot]
             presence = basin.presence[reference, slot]
-            present, absent = math.log(presence * per_sd), math.log(1 - presence)
+            present = math.log(presence * per_sd)
+            absent = math.log(1 - presence)
             for n in range(count):
                 for cloud in range(clouds):
                     distance = abs(draws[n, cloud, slot] - mean) * per_sd

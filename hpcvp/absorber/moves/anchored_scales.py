@@ -44,7 +44,9 @@ class PixelWeights(NamedTuple):
 
 def pixel_weights_of(likelihood: Likelihood) -> PixelWeights:
     (tables, pixels, _), density = likelihood.kernel, likelihood.density
-    lines, rows, velocities = tables.lines, tables.rows[tables.lines["row"]], pixels.edges_kms.mean(axis=1)
+    lines = tables.lines
+    rows = tables.rows[tables.lines["row"]]
+    velocities = pixels.edges_kms.mean(axis=1)
     lower, upper = (
         np.append(limit, tables.values[len(limit) :]) for limit in (density.prior.lower, density.prior.upper)
     )
@@ -57,7 +59,8 @@ def pixel_weights_of(likelihood: Likelihood) -> PixelWeights:
     lo, hi = views["offset_kms"] + lower[rows["z"]] - reach, views["offset_kms"] + upper[rows["z"]] + reach
     starts = np.append(pixels.segments["first_pixel"], len(velocities))
     for region in tables.regions:
-        own, first = slice(region["first_line"], region["stop_line"]), starts[region["first_segment"]]
+        own = slice(region["first_line"], region["stop_line"])
+        first = starts[region["first_segment"]]
         blocks = velocities[first : starts[region["stop_segment"]] : simd.WIDTH]
         views["first"][own] = first + simd.WIDTH * np.searchsorted(blocks[1:], lo[own])
         views["stop"][own] = first + simd.WIDTH * np.searchsorted(blocks, hi[own])
@@ -70,14 +73,19 @@ def _overlaps(
     pixel_weights: PixelWeights, view: Record, line: Record, velocity: float, width: float
 ) -> tuple[float, float, float]:
     """Σ(F·change/error)², for changes in column, velocity and width, without the powers of the width in each."""
-    column, shift, spread = filled(0.0), filled(0.0), filled(0.0)
+    column = filled(0.0)
+    shift = filled(0.0)
+    spread = filled(0.0)
     for pixel in range(view.first, view.stop, simd.WIDTH):
         u = (load(pixel_weights.velocities, pixel) - (view.offset_kms + velocity)) * (1 / width)
-        weight, core_u = load(pixel_weights.weights, pixel), min(max(u, -4.0), 4.0)
+        weight = load(pixel_weights.weights, pixel)
+        core_u = min(max(u, -4.0), 4.0)
         gaussian = exp_minus(core_u * core_u)
         profile = gaussian + INV_SQRT_PI * line.damping_kms / width / (u * u + 2.0)
-        by_shift, by_spread = 2.0 * core_u * gaussian, (2.0 * core_u * core_u - 1.0) * gaussian
-        column, shift = column + weight * profile * profile, shift + weight * by_shift * by_shift
+        by_shift = 2.0 * core_u * gaussian
+        by_spread = (2.0 * core_u * core_u - 1.0) * gaussian
+        column = column + weight * profile * profile
+        shift = shift + weight * by_shift * by_shift
         spread = spread + weight * by_spread * by_spread
     factor = line.strength**2 / width
     return factor * total(column), factor * total(shift), factor * total(spread)
@@ -123,11 +131,9 @@ def most_information(signals: Records) -> Floats:
 class AnchoredScales:
     def __init__(self, likelihood: Likelihood, scales: Scales) -> None:
         """The kernel must hold the best fit."""
-        self.tables, self.pixel_weights, self.priors = (
-            likelihood.kernel.tables,
-            pixel_weights_of(likelihood),
-            scales.axes["prior"].copy(),
-        )
+        self.tables = likelihood.kernel.tables
+        self.pixel_weights = pixel_weights_of(likelihood)
+        self.priors = scales.axes["prior"].copy()
         self.scales = Scales(scales.axes.copy(), scales.signals.copy())
         self.scales.signals["is_anchored"] = True
 
@@ -139,7 +145,8 @@ class AnchoredScales:
         b_kms = signals["b_ratio"] * np.exp((values + half * offsets)[signals["b"]])
         moves = axes["kind"][signals["z"]] == VELOCITY_AXIS
         half[signals["z"]] = moves * HALF_WIDTHS * np.sqrt(b_kms**2 + signals["instrument_b2"])
-        axes["half"], axes["anchor"] = half, values + half * offsets
+        axes["half"] = half
+        axes["anchor"] = values + half * offsets
         axes["prior"] = np.maximum(self.priors, (ANCHOR_STIFFNESS / np.where(half > 0, half, np.inf)) ** 2)
         _look(self.tables, self.scales, self.pixel_weights)
         set_column_scales(self.scales, signals["column_information"], most_information(signals))

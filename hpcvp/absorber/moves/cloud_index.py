@@ -28,7 +28,8 @@ def index_clouds(likelihood: Likelihood, clouds: list[Cloud], scales: Scales) ->
     for k, cloud in enumerate(clouds):
         for row in cloud.rows:
             ion = likelihood.model.components[row].ion
-            columns[k, ions.index(ion)], rows[k, ions.index(ion)] = cloud.columns.get(ion, NONE), row
+            columns[k, ions.index(ion)] = cloud.columns.get(ion, NONE)
+            rows[k, ions.index(ion)] = row
     pairs = neighbours(clouds, likelihood.density.prior.lower, likelihood.density.prior.upper)
     both_ways = np.concatenate([pairs, pairs[:, ::-1]])
     both_ways = both_ways[np.argsort(both_ways[:, 0], kind="stable")]

@@ -85,12 +85,15 @@ def whole_tolerance_factor(pixels: int) -> float:
 
 @inlined
 def _place(path: Path, n: int) -> None:
-    work, i = path.work, path.coordinates[n]
+    work = path.work
+    i = path.coordinates[n]
     axis = path.scales.axes[i]
     path.values[i] = work[POSITION, n]
     if axis.kind == COLUMN_AXIS:
         ln_column, rate, work[BEND, n] = column_at(axis, work[POSITION, n], math.sqrt(path.beta))
-        path.values[i], work[RATE, n], axis.linear = ln_column / LN10, rate / LN10, math.exp(ln_column)
+        path.values[i] = ln_column / LN10
+        work[RATE, n] = rate / LN10
+        axis.linear = math.exp(ln_column)
     elif axis.kind == WIDTH_AXIS:
         axis.linear = math.exp(work[POSITION, n])
 
@@ -142,7 +145,8 @@ def _reference_energy(path: Path) -> float:
 def _kick(workspace: Workspace, path: Path, time: float) -> bool:
     """False if the point is impossible or the path has blown up."""
     kernel, density, edit = workspace
-    work, is_sound = path.work, True
+    work = path.work
+    is_sound = True
     if path.is_whole:
         x = path.values[: len(path.gradient)]
         if not math.isfinite(log_likelihood_and_gradient(density, x, path.gradient, path.tolerance_factor)):
@@ -165,7 +169,8 @@ def _kick(workspace: Workspace, path: Path, time: float) -> bool:
 @helper
 def _energy(density: Density, path: Path) -> float:
     """All but the likelihood's part."""
-    energy, work = 0.0, path.work
+    energy = 0.0
+    work = path.work
     for n, i in enumerate(path.coordinates):
         energy += work[MOMENTUM, n] ** 2 / 2 - prior_term(density.prior, i, path.values[i])[0] - math.log(work[RATE, n])
         energy -= _anchor_penalty(path, i)[0]
@@ -181,19 +186,25 @@ def _rescale(path: Path, kind: int) -> None:
 
 @helper
 def _begin(density: Density, path: Path, part: Part) -> None:
-    work, axes, root_beta = path.work, path.scales.axes, math.sqrt(path.beta)
+    work = path.work
+    axes = path.scales.axes
+    root_beta = math.sqrt(path.beta)
     for row in path.rows:  # a row may share its N or b with rows that stand still
-        log_n, b = path.scales.signals[row].log_n, path.scales.signals[row].b
+        log_n = path.scales.signals[row].log_n
+        b = path.scales.signals[row].b
         if axes[log_n].kind == COLUMN_AXIS:
             axes[log_n].linear = math.exp(LN10 * path.values[log_n])
         if axes[b].kind == WIDTH_AXIS:
             axes[b].linear = math.exp(path.values[b])
     for n, i in enumerate(path.coordinates):
-        axis, lower, upper = axes[i], density.prior.lower[i], density.prior.upper[i]
+        axis = axes[i]
+        lower = density.prior.lower[i]
+        upper = density.prior.upper[i]
         axis.boost = part.boosts[n]
         axis.reference = (1 - path.beta) * path.reference.precision[n, n] if len(path.reference.centre) else 0.0
         axis.scale = axis.boost / math.sqrt(axis.prior + axis.reference + path.beta * axis.fixed)
-        work[RATE, n], work[BEND, n] = 1.0, 0.0
+        work[RATE, n] = 1.0
+        work[BEND, n] = 0.0
         if axis.kind == VELOCITY_AXIS:
             lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
         for row, value in ((POSITION, path.values[i]), (LOWER, lower), (UPPER, upper)):
@@ -261,7 +272,8 @@ def run(
     chances = diverged = 0.0
     is_stale = False
     for i in coordinates:
-        is_stale, values[i] = is_stale or values[i] != x[i], x[i]
+        is_stale = is_stale or values[i] != x[i]
+        values[i] = x[i]
     if is_whole:
         log_likelihood(density, x)
     elif is_stale:
@@ -305,7 +317,8 @@ def run(
             gain = -math.inf
             diverged += 1
         chance = math.exp(min(gain, 0.0)) if math.isfinite(gain) else 0.0
-        accepted, chances = rng.random() < chance, chances + chance
+        accepted = rng.random() < chance
+        chances = chances + chance
         for i in coordinates:
             x[i] = values[i] = values[i] if accepted else x[i]
         partial_update.close(kernel, edit, accepted)

@@ -44,13 +44,16 @@ def _combine(cloud_index: CloudIndex, x: Floats, j: int, host: int, sign: float)
     for ion in range(cloud_index.columns.shape[1]):
         a, b = cloud_index.columns[j, ion], cloud_index.columns[host, ion]
         if a != NONE and b != NONE:
-            column, hosts = sign * math.exp(LN10 * x[a]), math.exp(LN10 * x[b])
+            column = sign * math.exp(LN10 * x[a])
+            hosts = math.exp(LN10 * x[b])
             if hosts + column <= 0:
                 return -math.inf
-            own, before = own + column / cloud_index.detection[a], before + hosts / cloud_index.detection[a]
+            own = own + column / cloud_index.detection[a]
+            before = before + hosts / cloud_index.detection[a]
             x[b] = math.log10(hosts + column)
             log_jacobian += math.log(hosts / (hosts + column))
-    share, offset = own / (own + before), x[cloud_index.z[j]] - x[cloud_index.z[host]]
+    share = own / (own + before)
+    offset = x[cloud_index.z[j]] - x[cloud_index.z[host]]
     host_b2 = math.exp(2 * x[cloud_index.b[host]])
     b2 = (1 - share) * (host_b2 + 2 * share * offset**2) + share * math.exp(2 * x[cloud_index.b[j]])
     if b2 <= 0:
@@ -75,7 +78,8 @@ def _birth(
     density: Density, cloud_index: CloudIndex, x: Floats, j: int, host: int, normals: Floats, uniforms: Floats
 ) -> float:
     """The log-density of proposing cloud j's values. Given random numbers, it first draws them."""
-    draw, chance = len(normals) > 0, 1.0
+    draw = len(normals) > 0
+    chance = 1.0
     for n, i in enumerate((cloud_index.z[j], cloud_index.b[j])):
         if host == NONE:
             x[i] = (
@@ -90,11 +94,13 @@ def _birth(
             x[i] = mean + sd * normals[n] if draw else x[i]
             chance *= _normal(x[i], mean, sd)
 
-    lead, strongest = 0, 0.0
+    lead = 0
+    strongest = 0.0
     for ion in range(cloud_index.columns.shape[1] if host != NONE else 0):
         a, b = cloud_index.columns[j, ion], cloud_index.columns[host, ion]
         if a != NONE and b != NONE and math.exp(LN10 * x[b]) / cloud_index.detection[a] > strongest:
-            lead, strongest = ion, math.exp(LN10 * x[b]) / cloud_index.detection[a]
+            lead = ion
+            strongest = math.exp(LN10 * x[b]) / cloud_index.detection[a]
     log_share = 0.0
     for n in range(cloud_index.columns.shape[1]):
         ion = (lead + n) % cloud_index.columns.shape[1]
@@ -157,41 +163,46 @@ def step(
 ) -> tuple[MoveInfo, MoveInfo]:
     """Try some jumps of a span of clouds, a share `swaps` of them swaps, updating `x`. Reports swaps and re-splits."""
     kernel, density, edit = workspace
-    values, trial, changed = kernel.tables.values, x.copy(), np.empty(3, np.int64)
-    normals, uniforms = np.empty(2 + cloud_index.columns.shape[1]), np.empty(2 + cloud_index.columns.shape[1])
+    values = kernel.tables.values
+    trial = x.copy()
+    changed = np.empty(3, np.int64)
+    normals = np.empty(2 + cloud_index.columns.shape[1])
+    uniforms = np.empty(2 + cloud_index.columns.shape[1])
     tried = np.zeros(2)
     accepted = np.zeros(2)
     for _ in range(jumps):
         j = clouds[0] + int(rng.random() * (clouds[1] - clouds[0]))
-        first, choices = (
-            cloud_index.first_neighbour[j],
-            cloud_index.first_neighbour[j + 1] - cloud_index.first_neighbour[j],
-        )
+        first = cloud_index.first_neighbour[j]
+        choices = cloud_index.first_neighbour[j + 1] - cloud_index.first_neighbour[j]
         if choices == 0:
             continue
-        old, new = (
-            cloud_index.neighbours[first + int(rng.random() * choices)],
-            cloud_index.neighbours[first + int(rng.random() * choices)],
-        )
+        old = cloud_index.neighbours[first + int(rng.random() * choices)]
+        new = cloud_index.neighbours[first + int(rng.random() * choices)]
         kind = SWAP if rng.random() < swaps else RESPLIT
         if kind == SWAP:
             _swap(cloud_index, trial, j, old)
-            new, gain = NONE, 0.0
+            new = NONE
+            gain = 0.0
         else:
-            old, new = NONE if rng.random() < 0.25 else old, NONE if rng.random() < 0.25 else new
+            old = NONE if rng.random() < 0.25 else old
+            new = NONE if rng.random() < 0.25 else new
             for n in range(len(normals)):
-                normals[n], uniforms[n] = rng.standard_normal(), rng.random()
+                normals[n] = rng.standard_normal()
+                uniforms[n] = rng.random()
             gain = _resplit(density, cloud_index, trial, j, old, new, normals, uniforms)
         moved = 0
         for cloud in (j, old, new if new != old else NONE):
             if cloud != NONE:
-                changed[moved], moved = cloud, moved + 1
+                changed[moved] = cloud
+                moved = moved + 1
                 gain -= _adopt(density, cloud_index, cloud, x, values)
                 gain += _adopt(density, cloud_index, cloud, trial, values)
 
         # Delayed acceptance (Christen & Fox 2005): each test but the last sees only the hopeless part of one term.
         early = _hopeless_part(gain)
-        alive, gain, done = early >= 0 or math.log(rng.random()) < early, gain - early, 0
+        alive = early >= 0 or math.log(rng.random()) < early
+        gain = gain - early
+        done = 0
         if alive:
             for cloud in changed[:moved]:
                 for row in cloud_index.rows[cloud]:
@@ -199,9 +210,11 @@ def step(
                         partial_update.include(kernel, edit, row)
             partial_update.reshape(kernel, edit, 1.0)
         while alive and done < edit.counts[partial_update.SEGMENTS]:
-            change, done = beta * partial_update.rescore(kernel, edit.segments[done]), done + 1
+            change = beta * partial_update.rescore(kernel, edit.segments[done])
+            done = done + 1
             early = _hopeless_part(change)
-            alive, gain = early >= 0 or math.log(rng.random()) < early, gain + change - early
+            alive = early >= 0 or math.log(rng.random()) < early
+            gain = gain + change - early
         alive = alive and math.log(rng.random()) < gain
         for cloud in changed[:moved]:
             _adopt(density, cloud_index, cloud, trial if alive else x, x if alive else trial)

@@ -50,7 +50,8 @@ def column_at(axis: Record, y: float, root_beta: float) -> tuple[float, float, f
     small = math.exp(-abs(y))
     softplus = max(y, 0.0) + (math.log1p(small) if small > 1e-8 else small)
     sigmoid = (1.0 if y > 0 else small) / (1 + small)
-    rate, floor = sigmoid / softplus, axis.saturation / root_beta
+    rate = sigmoid / softplus
+    floor = axis.saturation / root_beta
     ln_column = math.log(axis.detection / root_beta * softplus) + floor * y
     return ln_column, rate + floor, rate * (1 - sigmoid - rate) / (rate + floor)
 
@@ -75,7 +76,8 @@ def _width_information(signal: Record, column: float) -> float:
     if not signal.is_anchored:
         return most
     # Once saturated, a line that is not resolved shows its b through its equivalent width.
-    seen, full = signal.seen_column * column, signal.per_b * signal.widest_kms
+    seen = signal.seen_column * column
+    full = signal.per_b * signal.widest_kms
     w2 = signal.widest_kms**2 + signal.instrument_b2
     deep = seen * full / (seen + full) * min(4 * weak / (weak + full), 1.0) * signal.instrument_b2 / w2
     return min(most, signal.width_information * column**2 + deep**2 / math.sqrt(w2))
@@ -83,7 +85,9 @@ def _width_information(signal: Record, column: float) -> float:
 
 @inlined
 def _velocity_information(signal: Record, column: float, b_kms: float) -> float:
-    weak, full, inverse_w2 = signal.per_column * column, signal.per_b * b_kms, 1 / (b_kms**2 + signal.instrument_b2)
+    weak = signal.per_column * column
+    full = signal.per_b * b_kms
+    inverse_w2 = 1 / (b_kms**2 + signal.instrument_b2)
     amplitude = weak * full / (weak + full)
     if signal.is_anchored:
         seen = signal.seen_shift * column
@@ -124,7 +128,9 @@ def _update_from_python(scales: Scales, coordinates: Ints, rows: Ints, kind: int
 
 def _line_weights(likelihood: Likelihood) -> Floats:
     """Σ(1/error²) over the pixels under a Gaussian line, per km/s of its width, wherever its prior lets it go."""
-    tables, lower, upper = likelihood.kernel.tables, likelihood.density.prior.lower, likelihood.density.prior.upper
+    tables = likelihood.kernel.tables
+    lower = likelihood.density.prior.lower
+    upper = likelihood.density.prior.upper
     z = tables.rows["z"][tables.lines["row"]]
     ends = [
         tables.lines["centre"] + (np.append(limit, tables.values[len(limit) :]) - tables.values)[z] + margin_kms
@@ -141,7 +147,8 @@ def _line_weights(likelihood: Likelihood) -> Floats:
 
 
 def _signals(likelihood: Likelihood) -> Records:
-    tables, weights = likelihood.kernel.tables, _line_weights(likelihood)
+    tables = likelihood.kernel.tables
+    weights = _line_weights(likelihood)
 
     def by_row(terms: Floats) -> Floats:
         return np.bincount(tables.lines["row"], terms, len(tables.rows)) + 1e-60
@@ -181,17 +188,22 @@ def set_column_scales(scales: Scales, weak: Floats, most: Floats) -> None:
 def estimate_scales(likelihood: Likelihood, best: Floats, information: Floats) -> Scales:
     """`information` is the diagonal of JᵀJ at the coordinates `best`."""
     likelihood.chi2(best)
-    tables, density, count = likelihood.kernel.tables, likelihood.density, len(best)
-    signals, axes = _signals(likelihood), np.zeros(len(tables.values), AXIS)
+    tables = likelihood.kernel.tables
+    density = likelihood.density
+    count = len(best)
+    signals = _signals(likelihood)
+    axes = np.zeros(len(tables.values), AXIS)
     free = axes[:count]
     free["kind"] = [_KINDS.get(parameter.kind, PLAIN_AXIS) for parameter in likelihood.model.free]
     gaussian = gaussian_terms(density.prior, best)[2]
     free["prior"] = (STEPS_ACROSS / (density.prior.upper - density.prior.lower)) ** 2 + gaussian
-    free["fixed"], free["gain"] = information, 1.0
+    free["fixed"] = information
+    free["gain"] = 1.0
     axes["linear"][signals["log_n"]] = 10 ** tables.values[signals["log_n"]]
     axes["linear"][signals["b"]] = np.exp(tables.values[signals["b"]])
 
-    scales, instrument_b = Scales(axes, signals), np.sqrt(signals["instrument_b2"])
+    scales = Scales(axes, signals)
+    instrument_b = np.sqrt(signals["instrument_b2"])
     typical_b = np.maximum(tables.rows["b_kms"], 1.5 * instrument_b)
     weak = signals["per_column"] ** 2 / (1.2 * instrument_b)
     set_column_scales(scales, weak, most_column_information(signals, typical_b))

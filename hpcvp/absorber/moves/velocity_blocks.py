@@ -30,7 +30,8 @@ class Units(NamedTuple):
 
     def members(self, chosen: Ints) -> tuple[Ints, Ints]:
         """The coordinates and the rows of some units."""
-        coordinates, rows = self.coordinates[chosen], self.rows[chosen]
+        coordinates = self.coordinates[chosen]
+        rows = self.rows[chosen]
         return coordinates[coordinates != NONE], rows[rows != NONE]
 
 

@@ -22,7 +22,9 @@ class Builder:
     """Collects a model's parts. Every cloud is turbulent."""
 
     def __init__(self, atomic: AtomicData, redshift: float, limits: Limits = DEFAULT_LIMITS) -> None:
-        self.atomic, self.redshift, self.limits = atomic, redshift, limits
+        self.atomic = atomic
+        self.redshift = redshift
+        self.limits = limits
         self.parameters: dict[str, Parameter] = {}
         self.components: list[Component] = []
         self.regions: list[Region] = []
@@ -37,9 +39,11 @@ class Builder:
     def cloud(
         self, v_kms: float, b_kms: float, columns: dict[str, float], constant: str | None, region: int | None = None
     ) -> None:
-        first, k = next(iter(columns)), self.clouds
+        first = next(iter(columns))
+        k = self.clouds
         z = self.parameter(f"z_{k}", Kind.Z, (1 + self.redshift) * math.exp(v_kms / C_KMS) - 1, b_kms=b_kms)
-        b, tie = self.parameter(f"b_{k}", Kind.B, b_kms, first), Broadening(self.atomic.mass_u(first))
+        b = self.parameter(f"b_{k}", Kind.B, b_kms, first)
+        tie = Broadening(self.atomic.mass_u(first))
         for ion, log_n in columns.items():
             self.components.append(
                 Component(
@@ -70,7 +74,8 @@ def metal_absorber(
 
     A long absorber's Mg II lines overlap each other, as real ones do.
     """
-    builder, rng = Builder(atomic, 1.2), np.random.default_rng(seed)
+    builder = Builder(atomic, 1.2)
+    rng = np.random.default_rng(seed)
     constant = builder.parameter("dalpha_ppm", Kind.DALPHA, 0.0)
     for k in range(clouds):
         log_n = rng.uniform(11.6, 12.7)
@@ -87,7 +92,8 @@ def metal_absorber(
 
 def hydrogen_absorber(atomic: AtomicData, regions: int, dmu_ppm: float, seed: int = 0, forest_lines: int = 5) -> Model:
     """Two H2 clouds in levels J = 0 to 3 at S/N 50, each line in 300 km/s of Lyman-α forest."""
-    builder, rng = Builder(atomic, 2.8), np.random.default_rng(seed)
+    builder = Builder(atomic, 2.8)
+    rng = np.random.default_rng(seed)
     constant = builder.parameter("dmu_ppm", Kind.DMU, dmu_ppm)
     columns = {"H2J0": 14.2, "H2J1": 14.8, "H2J2": 14.3, "H2J3": 14.2}
     builder.cloud(0.0, 2.5, columns, constant)

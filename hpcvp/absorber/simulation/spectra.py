@@ -68,7 +68,8 @@ def simulated(model: Model, simulation: Simulation) -> Model:
             spectrum.error[spectrum.pixels_between(regions[i].lo_a, regions[i].hi_a)] = 1 / simulation.snr
             regions[i] = replace(regions[i], spectrum=spectrum, spectrum_name=f"simulated_{number}.txt")
     result = replace(model, regions=tuple(regions), simulation=simulation, error_scale=1.0, warnings=())
-    likelihood, rng = Likelihood(result), np.random.default_rng(simulation.seed)
+    likelihood = Likelihood(result)
+    rng = np.random.default_rng(simulation.seed)
     for region, flux in zip(regions, likelihood.fluxes(likelihood.start), strict=True):
         assert region.spectrum
         # Rounded, so that a run begun on one CPU type finds the same data on another.

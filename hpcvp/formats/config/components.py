@@ -35,7 +35,10 @@ def uses_any(component: Component, names: Collection[str]) -> bool:
 
 class ComponentReader:
     def __init__(self, config: Config, atomic: AtomicData, values: Values, region_names: Sequence[str]) -> None:
-        self.config, self.atomic, self.values, self.region_names = config, atomic, values, region_names
+        self.config = config
+        self.atomic = atomic
+        self.values = values
+        self.region_names = region_names
         self.at = values.at
         self._reference_masses: dict[str, float] = {}  # by b: a shared b is that of one ion wherever it is used
         self._tags: set[str] = set()
@@ -71,7 +74,8 @@ class ComponentReader:
 
         tag = self._tag(table.name or str(index + 1), at("name"))
         first_ion = next(iter(table.log_n)).replace(" ", "")
-        z_given, z_where = self._redshift(table, at("v_kms")), at("z" if table.z else "v_kms")
+        z_given = self._redshift(table, at("v_kms"))
+        z_where = at("z" if table.z else "v_kms")
         z = self.values.use(z_given, Kind.Z, f"z_{tag}", z_where, b=table.b_kms.name or f"b_kms_{tag}")
         b = self.values.use(table.b_kms, Kind.B, f"b_kms_{tag}", at("b_kms"), first_ion)
         mass = self._reference_masses.setdefault(b, table.reference_mass_u or self.atomic.mass_u(first_ion))
@@ -89,7 +93,8 @@ class ComponentReader:
         region = self._region(table.region, at("region"))
         components = []
         for written, density in table.log_n.items():
-            ion, where = written.replace(" ", ""), at("log_n", written)
+            ion = written.replace(" ", "")
+            where = at("log_n", written)
             log_n = self.values.use(density, Kind.LOG_N, f"log_n_{plain(ion)}_{tag}", where)
             for name in (*density.minus, *(density.scaled_by or ())):
                 self.values.use(Value(), Kind.LOG_N, name, where)
@@ -122,7 +127,8 @@ class ComponentReader:
             return Broadening(mass, "b_turb_kms", 0.0)
         if mode != "both":
             return None
-        given, automatic = table.thermal_fraction or Value(), f"thermal_fraction_{b.removeprefix('b_kms_')}"
+        given = table.thermal_fraction or Value()
+        automatic = f"thermal_fraction_{b.removeprefix('b_kms_')}"
         name = self.values.use(given, Kind.THERMAL_FRACTION, automatic, where, default=0.5)
         return Broadening(mass, "thermal_fraction", thermal_fraction=name)
 

@@ -36,7 +36,8 @@ def read_config(
         config = schema.model_validate(document)
     except ValidationError as error:
         raise input_error(error, path, schema) from None
-    at, files = Locator(path), Sources(path, need_spectra)
+    at = Locator(path)
+    files = Sources(path, need_spectra)
     if atom is None and config.atom is not None:
         atom = config.atom if builtin_version(config.atom) else _existing(config.atom, "atom", files, at)
     if isinstance(config, VpfitConfig):

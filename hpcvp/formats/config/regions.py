@@ -76,7 +76,11 @@ class _Window:
 
 class RegionReader:
     def __init__(self, config: Config, atomic: AtomicData, ions: Sequence[str], values: Values, files: Sources) -> None:
-        self.config, self.atomic, self.ions, self.values, self.files = config, atomic, ions, values, files
+        self.config = config
+        self.atomic = atomic
+        self.ions = ions
+        self.values = values
+        self.files = files
         self.at = values.at
         self.sources = [self._source(table, index) for index, table in enumerate(config.spectrum)]
         if len({source.name for source in self.sources}) < len(self.sources):
@@ -84,7 +88,8 @@ class RegionReader:
         self.windows = self._windows()
 
     def _source(self, table: SpectrumTable, index: int) -> _Source:
-        where, spectrum = self.at("spectrum", index, "file"), None
+        where = self.at("spectrum", index, "file")
+        spectrum = None
         if table.file is not None:
             options = file_options(table, self.files)
             spectrum = self.files.spectrum(self.files.find(table.file), table.file, where, options)
@@ -167,7 +172,8 @@ class RegionReader:
         for place, window in sorted(enumerate(windows), key=lambda pair: (pair[1].source.index, pair[1].lo_a)):
             before = kept[last] if last is not None else None
             if last is None or before is None or before.source is not window.source or before.hi_a < window.lo_a:
-                kept[place], last = window, place
+                kept[place] = window
+                last = place
                 continue
             own = [w for w in (before, window) if _settings(w.table)]
             clash = len(own) == 2 and _settings(before.table) != _settings(window.table)
@@ -180,7 +186,8 @@ class RegionReader:
                     masks_a=tuple(dict.fromkeys(before.masks_a + window.masks_a)),
                 )
             elif self.config.allow_overlap or before.hi_a == window.lo_a:
-                kept[place], last = window, place if window.hi_a > before.hi_a else last
+                kept[place] = window
+                last = place if window.hi_a > before.hi_a else last
             else:
                 raise InputError(
                     f"{window.where}: the region from {window.lo_a:.2f} to {window.hi_a:.2f} Å overlaps the one from "
@@ -193,7 +200,8 @@ class RegionReader:
         return tuple(self._region(window, number) for number, window in enumerate(self.windows, 1))
 
     def _region(self, window: _Window, number: int) -> Region:
-        source, table = window.source, window.table
+        source = window.source
+        table = window.table
         names: dict[str, Any] = {}
         levels = ((table, ("region", window.index)), (source.table, ("spectrum", source.index)), (self.config, ()))
         for kind, field, default in _NUISANCES:

@@ -45,7 +45,8 @@ def named(text: str, atomic: AtomicData, where: str) -> list[Transition]:
     )
     if not parts:
         raise InputError(f'{where}: {text[:40]!r} does not name a transition. Write it as in "MgII 2796".')
-    ion, wavelength = parts[1].replace(" ", ""), float(parts[2])
+    ion = parts[1].replace(" ", "")
+    wavelength = float(parts[2])
     require_ion(ion, atomic, where)
     known = [transition for transition in atomic.transitions(ion) if not transition.is_lyman_limit]
     step = last_place(parts[2])

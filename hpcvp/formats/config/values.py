@@ -38,7 +38,9 @@ class _Use:
 
 class Values:
     def __init__(self, limits: Limits, table: Mapping[str, Value], at: Locator) -> None:
-        self.limits, self.table, self.at = limits, table, at
+        self.limits = limits
+        self.table = table
+        self.at = at
         self._uses: dict[str, _Use] = {}
         self.with_own_limits: set[str] = set()  # filled by `parameters`
 
@@ -65,7 +67,8 @@ class Values:
             raise InputError(f"{where}: {name} is used as {kind} here, but as {use.kind} at {use.where}.")
         if all(given is not earlier for earlier, _ in use.given):
             use.given.append((given, where))
-        use.ion, use.b = use.ion or ion, use.b or b
+        use.ion = use.ion or ion
+        use.b = use.b or b
         return name
 
     def keep_above(self, name: str, least: float) -> None:
@@ -107,7 +110,8 @@ class Values:
                 raise InputError(f'{place}: {name} is already defined otherwise at {where}. To tie it, write "{name}".')
             where = place if stated else where
         if name in self.table:
-            fields, where = fields | _stated(self.table[name]), self.at("parameters", name)
+            fields = fields | _stated(self.table[name])
+            where = self.at("parameters", name)
         value = fields.get("value", use.default)
         if not isinstance(value, float):
             defined = [other for other, its in self._uses.items() if other != name and its.kind == use.kind]

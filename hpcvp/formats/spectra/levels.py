@@ -20,7 +20,8 @@ def level(flux: Floats, error: Floats) -> float:
     good = good_pixels(flux, error)
     if not good.any():
         return float("nan")
-    flux, error = flux[good], error[good]
+    flux = flux[good]
+    error = error[good]
     clear = np.abs(flux) / error >= np.median(np.abs(flux) / error)
     return float(np.percentile(flux[clear], 60))
 
@@ -71,7 +72,8 @@ def running_continuum(wavelength_a: Floats, flux: Floats, error: Floats, width_k
     good = good_pixels(flux, error)
     wavelength_a, all_a, flux, error = wavelength_a[good], wavelength_a, flux[good], error[good]
     block = (C_KMS * np.log(wavelength_a / wavelength_a[0]) // width_kms).astype(int)
-    knots, levels = [], []
+    knots = []
+    levels = []
     for pixels in np.split(np.arange(len(block)), np.flatnonzero(np.diff(block)) + 1):
         kept = pixels
         for _ in range(6):  # absorption only lowers the flux, so clip from below
@@ -85,12 +87,14 @@ def running_continuum(wavelength_a: Floats, flux: Floats, error: Floats, width_k
 def check_errors(flux: Floats, error: Floats, column: Column, insisted: bool, where: str, warnings: list[str]) -> None:
     """Compare the errors with the scatter between pixels, which lines barely affect."""
     good = good_pixels(flux, error)
-    flux, error = flux[good], error[good]
+    flux = flux[good]
+    error = error[good]
     if len(flux) < 100:
         return
     # Next-but-one pixels, as resampling correlates neighbours; the lower quartile of |N(0, 1)| is 0.3186.
     curvature = np.abs(2 * flux[2:-2] - flux[:-4] - flux[4:]) / (6**0.5 * 0.3186)
-    scatter, ratio = np.percentile(curvature, 25), np.percentile(curvature / error[2:-2], 25)
+    scatter = np.percentile(curvature, 25)
+    ratio = np.percentile(curvature / error[2:-2], 25)
     # Noise turns up or down at two pixels in three. A simulation may have too little to measure.
     slopes = np.diff(flux)
     noisy = np.mean(slopes[1:] * slopes[:-1] < 0) > 0.4 and scatter > 1e-4

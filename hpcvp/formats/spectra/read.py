@@ -84,12 +84,15 @@ def _spectrum(container: Container, options: SpectrumOptions, where: str) -> Spe
         error = bad_pixels.left_out(error, filled)
         kept = _pixels_in_order(written, good_pixels(flux, error), container, options, where)
         flux, error = _divided(flux, error, chosen, container, options, where)
-        flux, error, filled = flux[kept], error[kept], filled[kept]
+        flux = flux[kept]
+        error = error[kept]
+        filled = filled[kept]
         _require_good_pixels(good_pixels(flux, error), where)
         wavelength_a = _vacuum_angstroms(written[kept], chosen.wavelength, container, options, where)
         if options.running_continuum_kms:
             continuum = levels.running_continuum(wavelength_a, flux, error, options.running_continuum_kms)
-            flux, error = flux / continuum, error / continuum
+            flux = flux / continuum
+            error = error / continuum
             notes.append(f"Divided by a running continuum over {options.running_continuum_kms:g} km/s, which is rough.")
         level = levels.level(flux, error)
         if levels.is_near_one(level):
@@ -138,7 +141,8 @@ def _pixels_in_order(written: Floats, good: Flags, container: Container, options
 
 
 def _flux_and_error(chosen: Chosen, options: SpectrumOptions, where: str, notes: list[str]) -> tuple[Floats, Floats]:
-    flux, error = chosen.flux.read(), chosen.error.read()
+    flux = chosen.flux.read()
+    error = chosen.error.read()
     kind = options.error_kind or chosen.error.role
     if kind in ("variance", "inverse_variance"):
         error = np.where(error > 0, error ** (0.5 if kind == "variance" else -0.5), 0.0)

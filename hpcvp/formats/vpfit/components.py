@@ -28,8 +28,10 @@ def _tag(row: ComponentRow, entry: Entry) -> str:
 class ComponentBuilder:
     def __init__(self, rows: Sequence[ComponentRow], atomic: AtomicData, parameters: Parameters) -> None:
         self.rows = [row for row in rows if row.ion not in SPECIALS]
-        self.atomic, self.parameters = atomic, parameters
-        self.n, self.b = Column(rows, "n"), Column(rows, "b")
+        self.atomic = atomic
+        self.parameters = parameters
+        self.n = Column(rows, "n")
+        self.b = Column(rows, "b")
         self.z, self.constant = Column(rows, "z"), Column(self.rows, "constant")
         self._fixed_constants: dict[tuple[Kind, float], str] = {}
 
@@ -99,7 +101,8 @@ class ComponentBuilder:
         self, index: int, blocks: dict[ComponentRow, list[ComponentRow]]
     ) -> tuple[list[ComponentRow], list[ComponentRow]]:
         """The block that the `%` row at `index` opens, and the summed block that it copies."""
-        first, later = self.rows[index], self.rows[index + 1 :]
+        first = self.rows[index]
+        later = self.rows[index + 1 :]
         label = later[0].n.label if later else ""
         copies = [first, *takewhile(lambda row: (row.ion, row.n.label) == (first.ion, label), later)]
         sources = [row for row in self.n.leaders(copies[-1]) if row in blocks] if label.isupper() else []

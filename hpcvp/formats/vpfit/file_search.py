@@ -24,15 +24,19 @@ def find_companion(role: str, given: PathLike | None, lines: list[str], sources:
     named = next(filter(None, (re.match(rf"\s*! hpcvp {role}: *(.*\S)", line) for line in lines)), None)
     rivals: list[Path] = []
     if given is not None:
-        path, how = Path(given), "as given"
+        path = Path(given)
+        how = "as given"
     elif named:
-        path, how = sources.folder / named[1], "named in the model"
+        path = sources.folder / named[1]
+        how = "named in the model"
     elif os.environ.get(variable):
-        path, how = Path(os.environ[variable]), f"from ${variable}"
+        path = Path(os.environ[variable])
+        how = f"from ${variable}"
         path = path / name if path.is_dir() else path
         rivals = _nearest(role, sources)
     elif rivals := _nearest(role, sources):
-        path, how = rivals[0], "found with the model"
+        path = rivals[0]
+        how = "found with the model"
         if path.name != name and len(set(map(sha256_of, rivals))) > 1:
             listing = " and ".join(rival.name for rival in rivals)
             raise InputError(f"{path.parent}: holds {listing}. Give the one that the model was fitted with as --atom.")

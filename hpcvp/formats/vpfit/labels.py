@@ -59,7 +59,8 @@ class Parameters:
     """Makes one parameter for each entry that owns one."""
 
     def __init__(self, setup: Setup, limits: Limits) -> None:
-        self.setup, self.limits = setup, limits
+        self.setup = setup
+        self.limits = limits
         self.by_name: dict[str, Parameter] = {}
         self._names = Names()
         self._made: dict[tuple[int, str], str] = {}

@@ -116,7 +116,8 @@ def _moved_followers(model: Model, rows: list[ComponentRow]) -> list[str]:
     """Followers whose written values contradict their ties: the sign of a wrong set-up file or a slip in editing."""
     moved = []
     for component, row in zip(model.components, (row for row in rows if row.ion not in SPECIALS), strict=True):
-        z, b = model.parameters[component.z].value, model.b_kms(component)
+        z = model.parameters[component.z].value
+        b = model.b_kms(component)
         if abs(z - row.z.value) > 2 * row.z.rounding + 0.01 * (1 + z) / C_KMS:
             moved.append(f"{row.where}: z is written as {row.z.value:.7f}, but its tie gives {z:.7f}.")
         elif abs(b - row.b.value) > 4 * row.b.rounding + 0.02 * b:

@@ -74,7 +74,10 @@ def parse_rows(text_lines: list[str], path: Path, variables: int) -> Rows:
 
 
 def _fort13(lines: list[tuple[str, str]], variables: int) -> Rows:
-    rows, section, after_blank, warned = Rows(), 0, False, False
+    rows = Rows()
+    section = 0
+    after_blank = False
+    warned = False
     for where, line in lines:
         fields = _fields(line)
         if fields == ["*"]:
@@ -121,11 +124,14 @@ def _fort18(lines: list[tuple[str, str]], variables: int) -> Rows:
 
 
 def _fort26(lines: list[tuple[str, str]]) -> Rows:
-    rows, fit, first_region = Rows(), 0, 0
+    rows = Rows()
+    fit = 0
+    first_region = 0
     for where, line in lines:
         if line.lstrip().startswith("%%"):
             if rows.components and rows.components[-1].fit == fit:
-                fit, first_region = fit + 1, len(rows.regions)
+                fit = fit + 1
+                first_region = len(rows.regions)
             _add_region(rows, where, line.lstrip()[2:])
             continue
         head, bracket, tail = line.partition("!")[0].partition("[")

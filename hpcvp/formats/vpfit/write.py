@@ -60,7 +60,9 @@ def _spectrum_file(region: Region, path: Path) -> str:
     if region.masks_a:
         # VPFIT has no masks, but leaves out pixels with a negative error.
         near = spectrum.pixels_between(region.lo_a * 0.99, region.hi_a * 1.01)
-        wavelength_a, flux, error = spectrum.wavelength_a[near], spectrum.flux[near], spectrum.error[near]
+        wavelength_a = spectrum.wavelength_a[near]
+        flux = spectrum.flux[near]
+        error = spectrum.error[near]
         masked = within(wavelength_a, region.masks_a)
         spectrum = replace(spectrum, wavelength_a=wavelength_a, flux=flux, error=np.where(masked, -1.0, error))
     elif spectrum.path and is_on_disk(spectrum, {}, vacuum_unless_stated=True):
@@ -77,7 +79,8 @@ def _resolution(region: Region, path: Path) -> str:
 
 def _lower_b_limit(model: Model, component: Component, floor_kms: float) -> float:
     """A limit that a tie has raised is raised again on reading. As bvalmin, it would hold up the heavier ions."""
-    lower, tie = model.parameters[component.b].lower, component.broadening
+    lower = model.parameters[component.b].lower
+    tie = component.broadening
     return lower if not tie or lower > tie.least_b_kms else min(floor_kms or Limits().b_min_kms, lower)
 
 

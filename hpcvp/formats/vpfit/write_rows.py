@@ -41,7 +41,8 @@ class _Labels:
     """The labels of one column. A parameter that came with a label keeps it, and so its name."""
 
     def __init__(self, model: Model, uses: Sequence[str | None], first_letters: str = _ORDINARY_FIRST) -> None:
-        self.model, self.counts = model, Counter(uses)
+        self.model = model
+        self.counts = Counter(uses)
         pool = [first + second for first, second in product(first_letters, ascii_lowercase)]
         self._kept: dict[str, str] = {}
         for name in self.counts:
@@ -65,7 +66,8 @@ class _Labels:
         """The first use of a parameter leads, and later ones follow."""
         if name is None:
             return f"{default!r}{FIXED}"
-        parameter, seen = self.model.parameters[name], name in self.given
+        parameter = self.model.parameters[name]
+        seen = name in self.given
         if not parameter.free:
             return f"{float(parameter.value)!r}{FIXED}"
         # A column density is named after its redshift's label, and needs none of its own.
@@ -77,7 +79,8 @@ class _Labels:
 class RowWriter:
     def __init__(self, model: Model) -> None:
         self.model = model
-        components, regions = model.components, model.regions
+        components = model.components
+        regions = model.regions
         self.n = _Labels(model, [*(c.log_n for c in components), *(n for r in regions for n in (r.continuum, r.zero))])
         self.b = _Labels(model, [*(c.b for c in components), *(n for r in regions for n in (r.slope, r.shift))])
         self.z = _Labels(model, [c.z for c in components])
@@ -89,7 +92,8 @@ class RowWriter:
         ordered = self._with_densities()
         groups: dict[str, list[tuple[Component, Row]]] = {}
         for component, row in ordered:
-            row.z, row.constant = self.z.entry(component.z), self.constant.entry(component.constant)
+            row.z = self.z.entry(component.z)
+            row.constant = self.constant.entry(component.constant)
             row.region = 0 if component.region is None else component.region + 1
             groups.setdefault(component.b, []).append((component, row))
         for name, group in groups.items():
@@ -127,7 +131,8 @@ class RowWriter:
                 raise inexpressible(f"the sum {own} has a fixed member")
             if shared := {own, *head.minus} & {component.log_n for component in left.values()}:
                 raise inexpressible(f"{min(shared)} is part of a sum, and is used outside it too")
-            label, offset = self.sums.label(other), self._value(own) - self._value(other)
+            label = self.sums.label(other)
+            offset = self._value(own) - self._value(other)
             for member in blocks[index]:
                 mark = label if not head.scaled_by else "%" if member is head else label.upper()
                 value = self._value(own) if member is head else self._value(member.log_n) + offset
@@ -154,7 +159,8 @@ class RowWriter:
                 raise inexpressible(f"{name} and {fraction.name} must both be free, and tie different elements")
             if any(c.b != name and c.broadening and c.broadening.thermal_fraction == fraction.name for c in everyone):
                 raise inexpressible(f"several widths share {fraction.name}")
-            label, leaders = self.pairs.label(name), [by_mass[0][1], by_mass[-1][1]]
+            label = self.pairs.label(name)
+            leaders = [by_mass[0][1], by_mass[-1][1]]
         else:
             # The leader's b is the parameter, so it should be an ion of the reference mass.
             reference = (row for c, row in group if tie and self.model.atomic.mass_u(c.ion) == tie.reference_mass_u)

@@ -82,8 +82,12 @@ def run(
     `cholesky_t` is Lᵀ, for the covariance LLᵀ of the sorted coordinates. A path that leaves the limits is rejected.
     """
     count = len(x)
-    gradient, trial, trial_gradient, momentum = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    order, trial_order = np.empty(count, np.int64), np.empty(count, np.int64)
+    gradient = np.empty(count)
+    trial = np.empty(count)
+    trial_gradient = np.empty(count)
+    momentum = np.empty(count)
+    order = np.empty(count, np.int64)
+    trial_order = np.empty(count, np.int64)
     log_likelihood_and_gradient(density, x, gradient, TOLERANCE_FACTOR)
     sort_groups(groups, x, order)
     chances = diverged = 0.0

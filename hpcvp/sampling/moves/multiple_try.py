@@ -36,7 +36,9 @@ def _displace(centre: Floats, cholesky_t: Floats, runs: Ints, direction: Floats,
     copy_into(point, centre)
     length /= math.sqrt(norm)
     for k in range(len(runs)):
-        j, first, stop = runs[k, 0], runs[k, 1], runs[k, 2]
+        j = runs[k, 0]
+        first = runs[k, 1]
+        stop = runs[k, 2]
         weight = length * direction[j]
         row = cholesky_t[j, first:stop]
         stretch = point[first:stop]
@@ -77,8 +79,11 @@ def run(
     A proposal is x + step_size·r·L·e, where `cholesky_t` is Lᵀ and `runs` is `runs_of(cholesky_t)`.
     One try is plain Metropolis.
     """
-    points, direction, chosen = np.empty((tries, len(x))), np.empty(len(x)), np.empty(len(x))
-    likelihoods, posteriors = np.empty(tries), np.empty(tries)
+    points = np.empty((tries, len(x)))
+    direction = np.empty(len(x))
+    chosen = np.empty(len(x))
+    likelihoods = np.empty(tries)
+    posteriors = np.empty(tries)
     accepted = chosen_likelihood = forward = 0.0
     for step in range(len(draws) * steps_per_draw):
         for count, centre in ((tries, x), (tries - 1, chosen)):  # the tries, then the reference points

@@ -31,7 +31,8 @@ def step(
             proposed_prior = log_prior(density.prior, x)
             proposed = log_likelihood(density, x)
             if math.log(rng.random()) < beta * (proposed - current) + proposed_prior - prior:
-                current, prior = proposed, proposed_prior
+                current = proposed
+                prior = proposed_prior
                 accepted += 1
             else:
                 x[i] = before
