@@ -26,7 +26,7 @@ class Edit(NamedTuple):
     rows: Ints
     segments: Ints  # those with the most signal first, since they refuse a bad edit soonest
     counts: Ints  # how many of each are in use
-    backgrounds: Singles  # for `guide`
+    backgrounds: Singles  # for the local gradient
 
 
 class Workspace(NamedTuple):

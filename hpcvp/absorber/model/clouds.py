@@ -1,4 +1,4 @@
-"""Clouds: the components that share one redshift and one width, which jumps move as a whole."""
+"""Clouds: the components that share one redshift and one width, which some moves treat as a whole."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace

@@ -1,9 +1,10 @@
-"""AnchoredScales, which let a path's steps follow what the spectrum shows where each component now is.
+"""Anchors, which let a path's steps follow what the spectrum shows where each component now is.
 
 A line in a black trough, or beyond its region's end, is far freer than its strength suggests. But no step may depend
-on its own coordinate. So each velocity and width gets a cell, centred at random near it, and the steps are set from
-the cells alone. The path then follows the posterior times the chance of those cells, exp(-Σ(offset/half)⁴), which
-makes it an exact Gibbs step.
+on its own coordinate. So each velocity and width x gets an anchor a, drawn with the density exp(-((x - a)/half)⁴), and
+the steps are set from the anchors alone. The path then follows the posterior times that density. Both are Gibbs steps
+on the joint distribution of x and a, whose marginal is the posterior. A velocity's `half` depends on the anchor of b
+and not on b, so the density's norm stays the same along a path.
 """
 
 import math
@@ -26,7 +27,10 @@ from hpcvp.jit import simd
 from hpcvp.jit.compiling import compiled_in_place, helper, inlined
 from hpcvp.jit.simd import filled, load, total
 
-HALF_LN_B, HALF_WIDTHS = 1.0, 1.5  # of a cell; the second is in widths of the line as observed
+HALF_LN_B, HALF_WIDTHS = (
+    1.0,
+    1.5,
+)  # how far a path strays from an anchor; the second is in observed line widths
 LOOKED_AT = 0.7  # of each half; a path seldom strays further
 ANCHOR_STIFFNESS = 2.5
 WING_TAU = 0.01  # pixels count out to where the best fit's line is this deep
@@ -138,7 +142,7 @@ class AnchoredScales:
         self.scales.signals["is_anchored"] = True
 
     def about(self, x: Floats, rng: np.random.Generator) -> Scales:
-        """The scales for one path of every coordinate, in new cells."""
+        """The scales for one path of every coordinate, about new anchors."""
         (axes, signals), values = self.scales, np.append(x, self.tables.values[len(x) :])
         offsets = rng.gamma(0.25, size=len(axes)) ** 0.25 * rng.choice([-1, 1], len(axes))
         half = np.where(axes["kind"] == WIDTH_AXIS, HALF_LN_B, 0.0)

@@ -4,7 +4,11 @@ The flow is dx_i = s_i·p_i, dp_i = s_i·∂ ln π/∂x_i. It conserves energy a
 x_i. So velocities scale with N and b, widths with N, and columns move in a fixed coordinate of their own.
 Each kind drifts in turn, by the mean of its scales before and after, which is a shear and exactly reversible.
 
-A path moves every coordinate, or those in one window. Velocities turn back at its ends, so the way back picks the same.
+A path moves every coordinate, or those in one block. Velocities turn back at its ends, so the way back picks the same.
+
+The drifts and kicks make a reversible map that keeps volume, so a path is accepted with the chance exp(-ΔH). H is the
+kinetic energy less the log of the exact posterior and of d log N/dy for each column's own coordinate y. The kicks may
+follow a rough gradient, since that depends on the position alone.
 """
 
 import math
@@ -45,7 +49,7 @@ class Part(NamedTuple):
 
     coordinates: Ints
     rows: Ints  # the components that use them
-    window: Floats
+    limits: Floats  # of velocity
     boosts: Floats  # multiply the step of each of `coordinates`
     tolerance_factor: float = TOLERANCE_FACTOR  # of the rough χ² that paths follow; the exact one accepts them
     is_whole: bool = False  # it moves something that every line or pixel may depend on
@@ -124,7 +128,7 @@ def _reference_slope(path: Path, n: int) -> float:
 
 @inlined
 def _anchor_penalty(path: Path, i: int) -> tuple[float, float]:
-    """ln of the chance of a coordinate's cell, and its slope."""
+    """ln of the chance of a coordinate's anchor, and its slope."""
     axis = path.scales.axes[i]
     if not axis.half:
         return 0.0, 0.0
@@ -206,7 +210,7 @@ def _begin(density: Density, path: Path, part: Part) -> None:
         work[RATE, n] = 1.0
         work[BEND, n] = 0.0
         if axis.kind == VELOCITY_AXIS:
-            lower, upper = max(lower, part.window[0]), min(upper, part.window[1])
+            lower, upper = max(lower, part.limits[0]), min(upper, part.limits[1])
         for row, value in ((POSITION, path.values[i]), (LOWER, lower), (UPPER, upper)):
             work[row, n] = column_position(axis, value, root_beta) if axis.kind == COLUMN_AXIS else value
         if axis.kind == COLUMN_AXIS:

@@ -1,9 +1,16 @@
-"""Jumps that change which cloud plays which part, at a fixed number of components.
+"""Moves that change which written cloud plays which part, at a fixed number of components.
 
-A swap trades two neighbours' values. A rebirth takes one cloud away, either merging it into a neighbour or letting it
-vanish, and brings it back, either split from a neighbour or drawn faint from the prior. Merging and splitting keep
-each ion's total column and the mean and variance of the absorption (after Richardson & Green 1997, JRSS B 59, 731).
-Only the segments that the changed lines reach are evaluated.
+A swap trades two neighbours' values, and is its own inverse. A re-split takes cloud j away, either merging it into an
+old host or letting it vanish, and brings it back, either split from a new host or drawn faint from the prior. Hosts
+are picked among j's neighbours, which are fixed by their limits, so the reverse pick is as likely.
+
+Merging keeps each ion's total column, and the mean and variance of the absorption (after Richardson & Green 1997,
+JRSS B 59, 731). For fixed j, it maps the host's values with the Jacobian
+
+    J = Π h/(h + c) × (1 - s)²·b_host²/b_merged²,
+
+where h and c are the host's and j's column of each ion, and s is j's share of their signal. Splitting is its inverse.
+With q the density of drawing j's values beside a merged host, the Hastings factor is q(old j)·J(old)/(q(new j)·J(new)).
 """
 
 import math
@@ -12,7 +19,7 @@ import numpy as np
 
 from hpcvp.absorber.kernel import partial_update
 from hpcvp.absorber.kernel.line_shapes import LN10
-from hpcvp.absorber.kernel.partial_update import Workspace
+from hpcvp.absorber.kernel.partial_update import HOPELESS, Workspace
 from hpcvp.absorber.kernel.records import Span
 from hpcvp.absorber.moves.cloud_index import NONE, CloudIndex
 from hpcvp.arrays import Floats
@@ -22,7 +29,6 @@ from hpcvp.sampling.move_info import MoveInfo
 from hpcvp.sampling.prior import prior_term
 
 SWAP, RESPLIT = range(2)
-HOPELESS = 6.0  # a change of one segment's log-likelihood beyond this is judged at once
 FAINT_DEX = 0.7  # a faint column is at most this far above the detection limit
 FAINT_SHARE = 0.25  # of a split cloud's ions but its strongest
 
@@ -145,11 +151,6 @@ def _adopt(density: Density, cloud_index: CloudIndex, cloud: int, source: Floats
     return result
 
 
-@inlined
-def _hopeless_part(gain: float) -> float:
-    return gain - max(min(gain, HOPELESS), -HOPELESS) if math.isfinite(gain) else -math.inf
-
-
 @compiled
 def step(
     workspace: Workspace,
@@ -157,11 +158,11 @@ def step(
     clouds: Span,
     x: Floats,
     beta: float,
-    jumps: int,
+    tries: int,
     swaps: float,
     rng: np.random.Generator,
 ) -> tuple[MoveInfo, MoveInfo]:
-    """Try some jumps of a span of clouds, a share `swaps` of them swaps, updating `x`. Reports swaps and re-splits."""
+    """Try some moves of a span of clouds, a share `swaps` of them swaps, updating `x`. Reports swaps and re-splits."""
     kernel, density, edit = workspace
     values = kernel.tables.values
     trial = x.copy()
@@ -170,7 +171,7 @@ def step(
     uniforms = np.empty(2 + cloud_index.columns.shape[1])
     tried = np.zeros(2)
     accepted = np.zeros(2)
-    for _ in range(jumps):
+    for _ in range(tries):
         j = clouds[0] + int(rng.random() * (clouds[1] - clouds[0]))
         first = cloud_index.first_neighbour[j]
         choices = cloud_index.first_neighbour[j + 1] - cloud_index.first_neighbour[j]
@@ -194,28 +195,19 @@ def step(
         for cloud in (j, old, new if new != old else NONE):
             if cloud != NONE:
                 changed[moved] = cloud
-                moved = moved + 1
+                moved += 1
                 gain -= _adopt(density, cloud_index, cloud, x, values)
                 gain += _adopt(density, cloud_index, cloud, trial, values)
 
-        # Delayed acceptance (Christen & Fox 2005): each test but the last sees only the hopeless part of one term.
-        early = _hopeless_part(gain)
-        alive = early >= 0 or math.log(rng.random()) < early
-        gain = gain - early
-        done = 0
+        # Most proposals are hopeless by their prior alone. What lies beyond a bound is tested before any line is drawn.
+        bounded = max(min(gain, HOPELESS), -HOPELESS)
+        alive = -rng.standard_exponential() < gain - bounded
         if alive:
             for cloud in changed[:moved]:
                 for row in cloud_index.rows[cloud]:
                     if row != NONE:
                         partial_update.include(kernel, edit, row)
-            partial_update.reshape(kernel, edit, 1.0)
-        while alive and done < edit.counts[partial_update.SEGMENTS]:
-            change = beta * partial_update.rescore(kernel, edit.segments[done])
-            done = done + 1
-            early = _hopeless_part(change)
-            alive = early >= 0 or math.log(rng.random()) < early
-            gain = gain + change - early
-        alive = alive and math.log(rng.random()) < gain
+            alive = partial_update.is_accepted(kernel, edit, bounded, beta, rng)
         for cloud in changed[:moved]:
             _adopt(density, cloud_index, cloud, trial if alive else x, x if alive else trial)
             _adopt(density, cloud_index, cloud, x, values)

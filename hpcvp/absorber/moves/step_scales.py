@@ -25,7 +25,7 @@ SATURATED_TAU = 1.8  # a line's equivalent width stops growing at about this cen
 
 # One value of the kernel. `fixed` information is the same everywhere; `gain` corrects the formulas at the best fit.
 # For a column: `detection` is the N with a signal-to-noise ratio of 1, and `saturation` the least error of ln N.
-# A cell, if it has one, is centred at `anchor` and reaches about `half` each way.
+# If it has an `anchor`, a path strays about `half` from that each way.
 AXIS = record_type(
     ints="kind", floats="prior fixed gain detection saturation linear information reference boost scale anchor half"
 )
