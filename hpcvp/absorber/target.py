@@ -9,12 +9,13 @@ import numpy as np
 from hpcvp.absorber import relabelling
 from hpcvp.absorber.fingerprint import fingerprint
 from hpcvp.absorber.fitting.checks import check_atomic_data
+from hpcvp.absorber.fitting.continuum_check import check_continuum
 from hpcvp.absorber.fitting.levenberg_marquardt import descend, describe_fit
 from hpcvp.absorber.interlopers import own_components
 from hpcvp.absorber.kernel import matrices
 from hpcvp.absorber.kernel.likelihood import Likelihood
 from hpcvp.absorber.model.clouds import find_clouds
-from hpcvp.absorber.model.components import CONSTANTS, Component, Model
+from hpcvp.absorber.model.components import CONSTANTS, Component, Model, total_name
 from hpcvp.absorber.sweep import AbsorberMoves
 from hpcvp.arrays import Flags, Floats, some_of
 from hpcvp.sampling.descent import Descent
@@ -24,10 +25,6 @@ from hpcvp.sampling.team import Team
 
 LEAST_SHARED_LINES = 200  # with fewer, messages cost about what a team saves
 VOLUME_DRAWS = 12
-
-
-def total_name(ion: str) -> str:
-    return "total_log_n_" + ion.replace("*", "_star").replace("??", "unidentified")
 
 
 def scaled_residuals(likelihood: Likelihood, draws: Floats, varied: Flags, others: Floats) -> Floats:
@@ -85,6 +82,11 @@ class AbsorberTarget(Target):
         return fingerprint(self.likelihood, self.written)
 
     def optimise(self, rng: np.random.Generator) -> Floats:
+        best = self.nearest_minimum()
+        check_continuum(self.likelihood, best)
+        return best
+
+    def nearest_minimum(self) -> Floats:
         best, _ = descend(
             self.likelihood, self.written, poll=self.poll, resumed=self.resumed_descent, watch=self.watch_descent
         )

@@ -152,6 +152,7 @@ def assemble(
         row |= findings.parameters.get(name, {})
 
     stages = [_stored_stage(record) for record in (*state.history, root.stage_record(state, method))]
+    varying = {name: row for name, row in derived_rows.items() if name != "chi2" and row["sd"] > 0}
     reasons = (*findings.objections, *verdict.reasons)
     summary = {
         "format_version": FORMAT_VERSION,
@@ -174,7 +175,7 @@ def assemble(
         "best_chi2": -2 * best[-1],
         **findings.summary,
         "findings": [*findings.summary.get("findings", []), *_search_findings(state, method)],
-        "unmixed": [name for name, row in (parameters | derived_rows).items() if name != "chi2" and not row["mixed"]],
+        "unmixed": [name for name, row in (parameters | varying).items() if not row["mixed"]],
         "prior_limited": {name: row["limits_reached"] for name, row in parameters.items() if row["limits_reached"]},
         "parameters": parameters,
         "derived": derived_rows,

@@ -16,6 +16,7 @@ from hpcvp.results import absorber_data, absorber_findings
 from hpcvp.results.assembly import Findings, Sample
 from hpcvp.results.folder import BEST_FIT, REPRESENTATIVE
 from hpcvp.results.hdf5 import Tree
+from hpcvp.results.report.depth_profiles import depth_profiles
 from hpcvp.results.text import symbol_of
 
 NOTABLE_CONTINUUM, NOTABLE_SIGMAS = 0.02, 4.0
@@ -152,6 +153,11 @@ def interpret(target: MarginalTarget, sample: Sample) -> Findings:
     data["components"] |= absorber_data.own_intervals(typical_likelihood, typical_likelihood.start[None])
     absorber_data.add_model_bands(data, target.likelihood, band_draws)
     data["profiles"] = _profiles(target, band_draws)
+    if unseen := dict.fromkeys(ion for profile in depth_profiles(data) for ion in profile.partly_unseen_ions()):
+        sentences.append(
+            f"No line of {' or '.join(unseen)} is fitted over part of the absorber, so the total column there rests "
+            "on the ratios elsewhere. Do not quote it."
+        )
 
     named = target.likelihood.model.free[: target.marginal.named]
     priors = absorber_findings.stated_priors(named) | {"assumptions": asdict(target.assumptions)}

@@ -34,7 +34,8 @@ def _columns(draws: Floats) -> dict[str, Floats]:
     columns = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1), ddof=1)}
     columns |= dict(zip(QUANTILES, np.quantile(draws, list(QUANTILES.values()), axis=(0, 1)), strict=True))
     # Standardised, since the spread of a redshift is below the tolerance at which ArviZ takes values as constant.
-    mcse = columns["sd"] * diagnostics.mcse((draws - columns["mean"]) / np.where(columns["sd"] > 0, columns["sd"], 1.0))
+    unit = np.where(columns["sd"] > 0, columns["sd"], 1.0)
+    mcse = unit * diagnostics.mcse((draws - columns["mean"]) / unit)
     columns |= {"mcse": mcse, "ess": ess, "ess_tail": diagnostics.tail_ess(draws), "rhat": rhat}
     columns |= {
         "gelman_rubin": diagnostics.gelman_rubin(draws),

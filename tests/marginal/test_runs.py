@@ -51,6 +51,13 @@ def test_the_default_holds_the_truth_where_the_written_model_is_far_off(wrong_mo
     assert total["mean"] == pytest.approx(np.log10(2 * 10**12.3 + 10**11.9), abs=4 * total["sd"])
 
 
+def test_as_written_a_continuum_that_is_far_off_is_refused(tmp_path):
+    model = absorber(THREE_CLOUDS, snr=100)
+    model.regions[0].spectrum.flux[:] *= 0.94
+    with pytest.raises(hpcvp.InputError, match=r"the continuum is at 0\.9[34]"):
+        hpcvp.run(model, tmp_path, as_written=True)
+
+
 def test_the_representative_model_fits_as_the_draws_do_in_both_formats(wrong_model):
     summary, folder = wrong_model
     chi2 = summary["derived"]["chi2"]

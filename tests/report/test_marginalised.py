@@ -21,7 +21,8 @@ from hpcvp.results.hdf5 import write_result
 from hpcvp.results.report import quantities
 from hpcvp.results.report.assumptions_table import MEANINGS
 from hpcvp.results.report.chain_figures import rank_shares
-from hpcvp.results.report.depth_figure import depth_figure, depth_profiles
+from hpcvp.results.report.depth_figure import depth_figure
+from hpcvp.results.report.depth_profiles import depth_profiles
 from hpcvp.results.report.marginal_sections import total_columns
 from hpcvp.results.report.run_page import run_page
 from hpcvp.results.text import as_text, with_error

@@ -6,8 +6,8 @@ import numpy as np
 
 from hpcvp.absorber.marginal import noise
 from hpcvp.absorber.marginal.pool import MarginalModel
+from hpcvp.absorber.model.components import total_name
 from hpcvp.absorber.population import COLUMNS, SWITCH
-from hpcvp.absorber.target import total_name
 from hpcvp.arrays import Floats
 from hpcvp.sampling.target import Quantities
 

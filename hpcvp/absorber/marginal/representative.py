@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hpcvp.absorber.marginal.quantities import cloud_counts
 from hpcvp.absorber.marginal.target import MarginalTarget
 from hpcvp.absorber.model.components import Component, Kind, Model, Parameter
 from hpcvp.absorber.model.default_limits import Limits
@@ -11,15 +12,17 @@ from hpcvp.absorber.population import FRACTION, LN_B, VELOCITY
 from hpcvp.arrays import Floats
 
 TYPICAL_SHARE = 0.25  # of the draws: those nearest the medians
+COST_OF_A_CLOUD = 3.0  # in log-likelihood
 VISIBLE_CHI2 = 1.0  # a cloud that does less for the fit is left out
 
 
 def typical_draw(target: MarginalTarget, draws: Floats, log_likelihoods: Floats) -> Floats:
-    """The best fitting of the draws whose headline and count of detected clouds are near their medians."""
+    """Of the draws whose headline and detected count are near their medians, the best fit for its number of clouds."""
     values = np.stack([*target.headline_values(draws).values(), draws[..., target.marginal.detected]], axis=-1)
     offsets = (values - np.median(values, axis=(0, 1))) / (values.std(axis=(0, 1)) + 1e-300)
     distances = (offsets**2).sum(axis=-1)
-    scores = np.where(distances <= np.quantile(distances, TYPICAL_SHARE), log_likelihoods, -np.inf)
+    scores = log_likelihoods - COST_OF_A_CLOUD * cloud_counts(target.marginal, draws).sum(axis=-1)
+    scores[distances > np.quantile(distances, TYPICAL_SHARE)] = -np.inf
     return draws[np.unravel_index(scores.argmax(), scores.shape)].copy()
 
 
@@ -42,7 +45,7 @@ def as_model(target: MarginalTarget, x: Floats) -> Model:
     def renamed(parameter: Parameter, name: str, b_kms: float = 0.0) -> str:
         while name in taken:  # a kept cloud may come from an earlier representative model
             name += "_"
-        lower, upper = (parameter.lower, parameter.upper)
+        lower, upper = parameter.lower, parameter.upper
         if parameter.kind == Kind.Z:
             lower, upper = Limits().of(Kind.Z, parameter.value, b_kms=b_kms)
         parameters.append(replace(parameter, name=name, lower=lower, upper=upper))
@@ -56,7 +59,9 @@ def as_model(target: MarginalTarget, x: Floats) -> Model:
         b = renamed(free[first + LN_B], f"b_kms_cloud{number}")
         rows = whole.components[first_row : first_row + len(marginal.absorbers[population].ions)]
         tie = rows[0].broadening
-        if tie and tie.thermal_fraction:
+        if len({whole.atomic.mass_u(row.ion) for row in rows}) == 1:  # every tie gives the same widths
+            tie = None
+        elif tie and tie.thermal_fraction:
             tie = replace(tie, thermal_fraction=renamed(free[first + FRACTION], f"thermal_fraction_cloud{number}"))
         for row in rows:
             column = whole.parameters[row.log_n]

@@ -14,8 +14,8 @@ from hpcvp.absorber.marginal.pool import marginalise
 from hpcvp.absorber.marginal.quantities import cloud_counts, noise_parameters, total_columns
 from hpcvp.absorber.marginal.start import from_written, without_clouds
 from hpcvp.absorber.marginal.sweep import MarginalMoves, Turn
-from hpcvp.absorber.model.components import CONSTANTS
-from hpcvp.absorber.target import AbsorberTarget, scaled_residuals, total_name
+from hpcvp.absorber.model.components import CONSTANTS, total_name
+from hpcvp.absorber.target import AbsorberTarget, scaled_residuals
 from hpcvp.arrays import Floats
 from hpcvp.sampling.descent import Descent
 from hpcvp.sampling.digest import digest
@@ -57,7 +57,7 @@ class MarginalTarget(Target):
         self.written.poll = self.poll
         self.written.resumed_descent = self.resumed_descent
         self.written.watch_descent = self.watch_descent
-        return self.written.optimise(rng)
+        return self.written.nearest_minimum()
 
     def settle_on(self, start: Floats) -> None:
         self.start = start

@@ -35,6 +35,10 @@ class Kind(StrEnum):
 CONSTANTS = (Kind.DALPHA, Kind.DMU)
 
 
+def total_name(ion: str) -> str:
+    return "total_log_n_" + ion.replace("*", "_star").replace("??", "unidentified")
+
+
 def constant_kind(ion: str) -> Kind:
     return Kind.DMU if is_molecule(ion) else Kind.DALPHA
 

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 from hpcvp.absorber.model.atomic_data import C_KMS
+from hpcvp.absorber.model.components import total_name
 from hpcvp.results.hdf5 import Result
 from hpcvp.results.report import words
 from hpcvp.results.report.count_figure import count_figure
-from hpcvp.results.report.depth_figure import SATURATED_TAU, DepthProfile, depth_figure, depth_profiles
+from hpcvp.results.report.depth_figure import SATURATED_TAU, depth_figure
+from hpcvp.results.report.depth_profiles import DepthProfile, depth_profiles
 from hpcvp.results.report.page import Plot, Section, Table
 from hpcvp.results.report.quantities import DETECTED, TOTAL
 from hpcvp.results.report.tables import folded
@@ -59,7 +61,7 @@ def _partly_unseen_totals(result: Result) -> set[str]:
     names = set()
     for profile in depth_profiles(result.data):
         for ion in profile.partly_unseen_ions():
-            name = TOTAL + ion.replace("*", "_star")
+            name = total_name(ion)
             names |= {name, f"{name}{OF_ABSORBER}{profile.absorber}"}
     return names
 
