@@ -21,6 +21,15 @@ def published_fits():
         return [row | {"path": folder / row["model"]} for row in csv.DictReader(file)]
 
 
+def real_fits():
+    """The published fits, then two more to the same spectra. All share their tables."""
+    folder = reference_data()
+    more = [("hires_z0.729.13", 4.4, 4.2), ("uves_z1.343.13", -6.4, 8.5)]
+    pairs = [{"model": n, "path": folder / "pairs" / n, "dalpha_ppm": v, "error_ppm": e} for n, v, e in more]
+    tables = {"atom": folder / "alpha/atom.dat", "setup": folder / "alpha/vp_setup.dat"}
+    return [fit | tables for fit in published_fits() + pairs]
+
+
 @dataclass
 class Timed:
     wall: float

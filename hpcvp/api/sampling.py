@@ -20,6 +20,7 @@ from hpcvp.settings import MARGINALISED, Settings
 from hpcvp.symbols import SYMBOLS
 
 if TYPE_CHECKING:
+    from hpcvp.absorber.marginal.assumptions import Assumptions
     from hpcvp.absorber.target import AbsorberTarget
     from hpcvp.api.absorbers import File, Source
 
@@ -39,13 +40,13 @@ def _export_models(findings: Findings, folder: Path) -> None:
             write_atomically(folder / f"{name}.not_written", f"{error}\n".encode())
 
 
-def _marginalised(written: Problem) -> Problem:
+def marginalised(written: Problem, assumptions: "Assumptions | None" = None) -> Problem:
     from hpcvp.absorber.marginal.assumptions import Assumptions
     from hpcvp.absorber.marginal.target import MarginalTarget
     from hpcvp.results.marginal_findings import interpret
 
-    target = MarginalTarget(cast("AbsorberTarget", written.target), Assumptions())
-    return replace(written, target=target, interpret=partial(interpret, target))
+    target = MarginalTarget(cast("AbsorberTarget", written.target), assumptions or Assumptions())
+    return replace(written, target=target, interpret=partial(interpret, target), choose=None)
 
 
 def _as_written_or_marginalised(
@@ -63,7 +64,7 @@ def _as_written_or_marginalised(
         )
     choices = (was_marginalised, settings.marginalise, has_constant)
     marginalises = settings.method == "auto" and next(choice for choice in choices if choice is not None)
-    return _marginalised(written) if marginalises else written
+    return marginalised(written) if marginalises else written
 
 
 def absorber_problem(
