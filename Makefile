@@ -18,7 +18,7 @@ demo: .venv/.installed
 	$(BIN)/hpcvp report results/demo
 
 test: .venv/.test-tools
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.test-tools
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Simulated absorbers of 170 to 1,018 parameters, on 2 ranks: python benchmarks/large_fits.py OUT [NAME ...]
 
-`h2` is generated, and `h2-811` is the same with another seed. The others are published models of HE 0515-4414, simulated at S/N 100.
+`h2` is generated, and `h2-811` is the same with another seed.
+The others are published models of HE 0515-4414, simulated at S/N 100.
 """
 
 import argparse

@@ -95,7 +95,7 @@ def test_a_better_minimum_is_found_reported_and_written(tmp_path):
     assert summary["best_chi2"] == pytest.approx(hpcvp.fit(truth)["chi2"], abs=0.1)
     for name in ("best_fit.toml", "best_fit.13"):
         assert hpcvp.check(tmp_path / name)["chi2"] == pytest.approx(summary["best_chi2"], abs=0.05)
-    assert "not the best minimum" in as_text(summary)
+    assert "not in the best minimum" in as_text(summary)
     for name in ("z_0", "z_1"):  # the two clouds trade labels, and the best fit must follow the posterior's
         row = summary["parameters"][name]
         assert row["best_fit"] == pytest.approx(row["median"], abs=3 * row["sd"])

@@ -69,7 +69,9 @@ def find_layout(lines: Sequence[str], known: Callable[[str], bool]) -> Layout | 
         # One word more than usual is a damaged row, which must be reported; several are a title.
         return 2 * sum(map(is_numeric, cells)) > numbers and words <= width - numbers + 1 and 2 * len(cells) > width
 
-    first = next((index for index in top if is_data(index)), len(lines)) if numbers else len(lines)
+    # A title with a year in it can look like a row, but no row stands alone above the header.
+    has_title = len(top) > 1 and sum(map(known, _headings(lines[top[1]], delimiter, width, known))) > 1
+    first = next((index for index in top[has_title:] if is_data(index)), len(lines)) if numbers else len(lines)
     # A heading that the caller knows beats a title, and a plain line beats a comment. In a table of text alone
     # the first such line is the header; above numbers it is the last.
     best: tuple[tuple[int, bool, int], int, list[str]] | None = None

@@ -3,7 +3,7 @@ import io
 
 import pytest
 from formats.samples import written
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from hpcvp.errors import InputError
@@ -13,6 +13,7 @@ CELL = st.sampled_from(["J0120+2133", "007", "fits/a b.13", "1.5", "one, two", "
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@example(rows=[("a", "b", "007")], delimiter=" ", above="Absorbers, March 2020\n\n", ending="\n")
 @given(
     rows=st.lists(st.tuples(CELL, CELL, CELL), min_size=1, max_size=5),
     delimiter=st.sampled_from(",;\t "),
