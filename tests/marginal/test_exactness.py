@@ -31,14 +31,18 @@ MOVES = {
 }
 
 
-def small_target(log_n=12.0, assumed=ASSUMED):
-    clouds = [(0, 4, {"MgII": log_n, "FeII": log_n})]
-    limits = Limits(constant_ppm=(-100, 100))
-    model = absorber(clouds, ("MgII 2796", "FeII 2382"), 0.0, 18, pixel_kms=2.5, snr=30, limits=limits)
+def settled(model, assumed=ASSUMED):
     written = AbsorberTarget(Likelihood(model))
     target = MarginalTarget(written, assumed)
     target.settle_on(written.written)
     return target
+
+
+def small_target(log_n=12.0, assumed=ASSUMED):
+    clouds = [(0, 4, {"MgII": log_n, "FeII": log_n})]
+    limits = Limits(constant_ppm=(-100, 100))
+    model = absorber(clouds, ("MgII 2796", "FeII 2382"), 0.0, 18, pixel_kms=2.5, snr=30, limits=limits)
+    return settled(model, assumed)
 
 
 def turn_at(target, x, rng, beta=1.0):
@@ -98,6 +102,19 @@ def test_move_leaves_a_posterior_invariant(name, beta):
     """A truth drawn from the prior is an exact draw from the posterior of the data that it makes (Geweke 2004)."""
     target = small_target()
     worst, moved = discrepancy(target, MOVES[name], 1500, lambda x, rng: observe(target, x, rng, beta), beta)
+    assert moved > 0.4
+    assert worst < SIGMAS
+
+
+@pytest.mark.parametrize("name", ["block paths", "whole path", "rearrangement"])
+def test_move_is_exact_with_kept_clouds_beside_the_free_ones(name):
+    clouds = [(v_kms, 3, {"MgII": 11.6, "FeII": 11.6}) for v_kms in (-2, 3)]
+    limits = Limits(log_n=(10.3, 12.3), b_min_kms=1.5, b_max_kms=8, velocity_kms=9, constant_ppm=(-100, 100))
+    model = absorber(clouds, ("MgII 2796", "FeII 2382"), 0.0, 18, pixel_kms=2.5, snr=30, limits=limits)
+    target = settled(replace(model, components=tuple(replace(c, keep=True) for c in model.components)))
+    move = MOVES.get(name) or (lambda moves, turn: [moves.rearrange_kept_clouds(turn) for _ in range(10)])
+    worst, moved = discrepancy(target, move, 1500, lambda x, rng: observe(target, x, rng))
+    assert target.marginal.kept_rows == 4
     assert moved > 0.4
     assert worst < SIGMAS
 
