@@ -12,7 +12,9 @@ from hpcvp.absorber.marginal import pool
 from hpcvp.absorber.marginal.assumptions import Assumptions
 from hpcvp.absorber.marginal.method import Marginalised
 from hpcvp.absorber.marginal.target import MarginalTarget
+from hpcvp.absorber.simulation.example_models import hydrogen_absorber
 from hpcvp.absorber.target import AbsorberTarget
+from hpcvp.formats import builtin_atomic_data
 from hpcvp.sampling.chain import Pooled, Stage
 from hpcvp.sampling.team import Team
 
@@ -115,6 +117,15 @@ def method():
     target = MarginalTarget(written, Assumptions())
     target.settle_on(written.written)
     return Marginalised(target, hpcvp.Settings(), Team())
+
+
+@pytest.mark.parametrize(("forest_lines", "is_judged"), [(1, True), (5, False)])
+def test_the_verdict_does_not_wait_for_the_likelihood_of_a_forest(forest_lines, is_judged):
+    model = hydrogen_absorber(builtin_atomic_data(), 4, 0.0, forest_lines=forest_lines)
+    target = MarginalTarget(AbsorberTarget(Likelihood(model)), Assumptions())
+    draws = np.random.default_rng(0).random((2, 30, len(target.names)))
+    judged = [name for test in target.requirements(draws, draws[..., 0], 400) for name in test.quantities]
+    assert judged == ["dmu_ppm", *["-2 ln L"] * is_judged, "detected_clouds"]
 
 
 def made_up(method):

@@ -104,6 +104,7 @@ class Marginalised(Method):
         best = recent.mean(axis=1).argmax()
         deficits = recent[best].mean() - recent.mean(axis=1)
         allowed = self.plan.trapped_deficit + self.plan.trapped_sigmas * np.median(recent.std(axis=1))
+        allowed += self.plan.deficit_per_interloper * self.moves.marginal.interloper_rows
         return deficits, deficits > allowed + self.plan.deficit_per_cloud * np.maximum(detected[best] - detected, 0)
 
     def _cooling_again(self, stage: Stage, pooled: Pooled) -> Stage | None:

@@ -28,5 +28,6 @@ class Plan:
     trapped_deficit: float = 10.0
     trapped_sigmas: float = 3.0  # times the scatter within a chain
     deficit_per_cloud: float = 10.0  # times the detected clouds that it does without
+    deficit_per_interloper: float = 1.0  # since each may fade and return
     most_restarts: int = 4
     restart_growth: float = 1.5

@@ -37,6 +37,7 @@ class MarginalModel:
     noise: int  # the first of each spectrum's ln scale and partial autocorrelations
     detected: int  # where a draw holds its number of detected clouds
     chi2: int  # and its χ², with the errors as stated
+    interloper_rows: int  # how many of the kept components belong to no absorber
 
 
 def _t_log_norm(degrees: float) -> float:
@@ -220,6 +221,9 @@ def marginalise(written: Likelihood, assumptions: Assumptions) -> MarginalModel:
         record_array(SLOT, builder.slots),
     )
     spectra = [distinct.index(region.spectrum) for region in regions]
-    marginal = MarginalModel(Likelihood(whole), absorbers, pool, len(named), len(kept), spectra, noise, detected, chi2)
+    interloper_rows = len(model.components) - sum(len(absorber.rows) for absorber in absorbers)
+    marginal = MarginalModel(
+        Likelihood(whole), absorbers, pool, len(named), len(kept), spectra, noise, detected, chi2, interloper_rows
+    )
     _centre_columns(marginal, written, assumptions)
     return marginal

@@ -99,11 +99,11 @@ class MarginalTarget(Target):
 
     def requirements(self, draws: Floats, log_likelihoods: Floats, target_ess: float) -> list[Requirement]:
         """Beside a constant, a total column that has not mixed is only flagged: saturation can hide any amount."""
-        misfit = {self.misfit_name: -2 * log_likelihoods}
-        requirements = [
-            Requirement(self.headline_values(draws), HEADLINE_RHAT, target_ess),
-            Requirement(misfit, SUPPORTING_RHAT, min(SUPPORTING_ESS, target_ess / 2)),
-        ]
+        requirements = [Requirement(self.headline_values(draws), HEADLINE_RHAT, target_ess)]
+        # In a forest, ln L tells which weak lines have faded, which changes slowly and is no concern of the absorber.
+        if 2 * self.marginal.interloper_rows <= len(self.written.model.components):
+            misfit = {self.misfit_name: -2 * log_likelihoods}
+            requirements.append(Requirement(misfit, SUPPORTING_RHAT, min(SUPPORTING_ESS, target_ess / 2)))
         detected = draws[..., self.marginal.detected]
         if np.ptp(detected):
             requirements.append(Requirement({"detected_clouds": detected}, COUNT_RHAT, min(COUNT_ESS, target_ess / 4)))
@@ -111,10 +111,9 @@ class MarginalTarget(Target):
 
     def predictions(self, draws: Floats) -> Floats:
         """Where there are interlopers they stay at the start, and with them the continuum that they trade against."""
-        model = self.written.model
-        own = [model.components[row] for absorber in self.marginal.absorbers for row in absorber.rows]
         varied = np.ones(len(self.names), bool)
-        if len(own) < len(model.components):
+        if self.marginal.interloper_rows:
+            own = [self.written.model.components[row] for a in self.marginal.absorbers for row in a.rows]
             names = [name for c in own for name in (*c.own_parameters, c.constant or c.z)]
             varied[: self.marginal.named] = np.isin(self.names[: self.marginal.named], names)
         return scaled_residuals(self.likelihood, draws, varied, self.from_written)
