@@ -63,7 +63,10 @@ def _warnings(selection: Selection, fitter: Fitter, draft: Draft, error_ppm: flo
             yield f"{observation.name} has no usable transition, and is left out."
     if len(draft.clouds) >= request.max_components:
         yield f"The first model stopped at {request.max_components} components. Raise --max-components."
-    if not request.velocity_kms and np.abs(selection.span_kms - selection.grid.mean()).max() > extent.REACH_KMS:
+    if (
+        not request.velocity_kms
+        and np.abs(np.subtract(selection.span_kms, selection.grid.mean())).max() > extent.REACH_KMS
+    ):
         yield "The absorption may go on beyond the range that was searched. Give its range with --velocity."
     if (count := len({candidate.transition for candidate in fitter.candidates})) < 4:
         yield f"With {count} transitions, a blend in one can pass for {symbol}."

@@ -84,7 +84,7 @@ def velocity_range(profiles: Mapping[Candidate, Profile], request: Request, grid
     main = int(np.argmin([max(lo - grid[peak], grid[peak] - hi) for lo, hi in ends]))
     # Two blends can coincide, but the absorber's own parts show in its strongest transition.
     shown = np.max([profile.significance for profile in strongest(tracers, 1).values()], axis=0)
-    first, last = _chain(ends, [shown[group].max() > EDGE_SIGMAS for group in groups], main)
+    first, last = _chain(ends, [bool(shown[group].max() > EDGE_SIGMAS) for group in groups], main)
 
     margin = max(MARGIN_ELEMENTS * request.element_kms, LEAST_MARGIN_KMS)
     lo, hi = ends[first][0] - margin, ends[last][1] + margin
