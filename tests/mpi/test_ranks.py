@@ -39,6 +39,13 @@ def test_the_draws_do_not_depend_on_the_ranks(world, model, folder, method):
     assert np.array_equal(draws(folder / "spread"), draws(folder / "serial"))
 
 
+def test_marginalised_draws_do_not_depend_on_the_ranks(world, model, folder):
+    options = {"chains": 2, "target_ess": 100, "marginalise": True}
+    world.on_root(lambda: hpcvp.run(model, folder / "serial", world=World(), **options))
+    assert hpcvp.run(model, folder / "spread", **options)["ranks"] == world.size
+    assert np.array_equal(draws(folder / "spread"), draws(folder / "serial"))
+
+
 def test_shared_tries_give_the_draws_of_unshared_ones(world, model, folder):
     # Few steps: each is a message, which is slow where ranks must share a core.
     options = {"method": "mtm", "chains": 2, "tries": 5, "max_time": 1e-6}
