@@ -12,6 +12,7 @@ from hpcvp.absorber.marginal.assumptions import Assumptions
 from hpcvp.absorber.marginal.region_terms import with_free_levels
 from hpcvp.absorber.model.atomic_data import C_KMS
 from hpcvp.absorber.model.components import Broadening, Component, Kind, Model, Parameter
+from hpcvp.absorber.model.default_limits import Limits
 from hpcvp.absorber.moves.step_scales import detection_columns
 from hpcvp.absorber.population import ION, POPULATION, SLOT, Populations
 from hpcvp.errors import InputError
@@ -77,7 +78,7 @@ class _Builder:
         """The widest that the absorber's written clouds have, so that a set-up file or `[priors]` still applies."""
         rows = [row for cloud in absorber.plain_clouds for row in cloud]
         parameters = [self.written.parameters[getattr(self.written.components[row], field)] for row in rows]
-        default = (0.5, 150.0) if field == "b" else (8.0, 22.0)
+        default = (Limits.b_min_kms, Limits.forest_b_max_kms) if field == "b" else Limits.log_n
         return (min(p.lower for p in parameters), max(p.upper for p in parameters)) if rows else default
 
     def _add_slot(self, absorber: Absorber, b_kms: float, reference_mass_u: float) -> None:
